@@ -1,0 +1,5 @@
+import sys
+
+from vadkit.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Stores, labels and runs on disk. Nothing here imports torch."""

@@ -1,0 +1,70 @@
+"""Files that one process at a time writes, and that get their name only when whole."""
+
+import fcntl
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+SUFFIX = ".partial"
+
+
+class Draft:
+    """A locked, unfinished file. The lock dies with its process, which tells a dead draft from a live one."""
+
+    def __init__(self, path: Path, descriptor: int) -> None:
+        self.path = path
+        self.file = open(descriptor, "r+b", buffering=0)  # noqa: SIM115 - open for as long as the lock is held
+
+    @classmethod
+    def claim(cls, path: Path, *, wait: bool = True) -> Self:
+        """Lock `path`, keeping what a dead writer left. Without `wait`, a live one raises BlockingIOError."""
+        while True:
+            draft = cls(path, os.open(path, os.O_RDWR | os.O_CREAT, 0o666))
+            try:
+                fcntl.flock(draft.file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BaseException:
+                draft.release()
+                raise
+            # The last holder may have renamed or removed the file between our open and our lock.
+            with suppress(FileNotFoundError):
+                if os.path.samestat(os.fstat(draft.file.fileno()), path.stat()):
+                    return draft
+            draft.release()
+
+    def write(self, content: bytes | memoryview, offset: int = 0) -> None:
+        rest = memoryview(content)
+        while rest:
+            written = os.pwrite(self.file.fileno(), rest, offset)
+            rest, offset = rest[written:], offset + written
+
+    def publish(self, final: Path, size: int) -> None:
+        self.file.truncate(size)
+        os.fsync(self.file.fileno())
+        self.path.replace(final)
+        self.release()
+
+    def publish_bytes(self, final: Path, content: bytes | memoryview) -> None:
+        self.write(content)
+        self.publish(final, len(content))
+
+    def release(self) -> None:
+        """Unlock, leaving the file for the next writer."""
+        self.file.close()
+
+    def discard(self) -> None:
+        if not self.file.closed:
+            self.path.unlink(missing_ok=True)
+            self.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.discard()
+
+
+def remove_dead_drafts(folder: Path) -> None:
+    for path in folder.glob(f".*{SUFFIX}"):
+        with suppress(BlockingIOError):
+            Draft.claim(path, wait=False).discard()

@@ -1,0 +1,19 @@
+"""The one exception that bad input raises, and helpers for wording it."""
+
+from collections.abc import Collection, Iterable
+
+
+class VadkitError(ValueError):
+    """A refusal whose message names the file, the cause and the remedy."""
+
+
+def some(names: Iterable[object], most: int = 10) -> str:
+    """List names for a message, counting those past the first `most`."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def check_choice(option: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise VadkitError(f"{option} cannot be {value!r}. Choose from: {some(choices, 30)}.")

@@ -1,0 +1,165 @@
+"""Video files through PyAV."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from vadkit.errors import VadkitError
+from vadkit.extract.decode.reader import MAX_FRAME_PIXELS, Frame, Reader, check_frame_size
+from vadkit.extract.decode.timeline import Timeline
+
+_REMEDY = "Check that it plays, and replace or remove it."
+_FALLBACK_RATE = 25.0
+_MAX_RATE = 1000  # at or past this, a header is giving its clock's resolution
+_MAX_READ_ERRORS_IN_A_ROW = 100
+
+
+@contextmanager
+def _ffmpeg_complaints() -> Iterator[Callable[[], bool]]:
+    """Yield a test for whether FFmpeg has logged an error since the last call.
+
+    A demuxer that skips a damaged stretch says so nowhere else. The log is caught at the descriptor,
+    because PyAV's own capture can deadlock with decoding threads.
+    """
+    av.logging.restore_default_callback()
+    av.logging.set_libav_level(av.logging.ERROR)
+    with tempfile.TemporaryFile(buffering=0) as log:
+        stderr = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield lambda: log.tell() > 0 and log.seek(0) == 0
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
+def _upright(frame: av.VideoFrame) -> Callable[[np.ndarray], np.ndarray]:
+    """Read the display matrix as a function that turns and mirrors (height, width, 3) pixels."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+    if abs(b) > abs(a):
+        return lambda pixels: pixels.swapaxes(0, 1)[:: -1 if b < 0 else 1, :: -1 if c < 0 else 1]
+    return lambda pixels: pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+
+
+class PyAvReader(Reader):
+    @contextmanager
+    def _open(self) -> Iterator[tuple[Any, Any]]:
+        options = {
+            # A playlist named .mp4 must not make us fetch anything.
+            "protocol_whitelist": "file",
+            "max_pixels": str(4 * MAX_FRAME_PIXELS),
+        }
+        try:
+            container = av.open(str(self.path), options=options, metadata_errors="replace")
+        except av.FFmpegError as error:
+            raise VadkitError(f"cannot be opened as a video ({error.strerror}). {_REMEDY}") from error
+        with container:
+            streams = [
+                stream
+                for stream in container.streams.video
+                if not stream.disposition & av.stream.Disposition.attached_pic  # cover art
+            ]
+            if not streams:
+                raise VadkitError("has no video stream. Remove it from the input.")
+            if streams[0].codec_context is None:
+                raise VadkitError("uses a codec that FFmpeg cannot decode. Export it again as H.264.")
+            check_frame_size(streams[0].codec_context.width, streams[0].codec_context.height)
+            yield container, streams[0]
+
+    def estimate_frames(self) -> int:
+        with _ffmpeg_complaints(), self._open() as (container, stream):
+            by_duration = (container.duration or 0) / av.time_base * (_stated_rate(stream) or 0)
+            # Raw streams state neither: about 0.1 bit a pixel is usual.
+            by_size = container.size * 80 / max(1, stream.codec_context.width * stream.codec_context.height)
+            return max(1, round(stream.frames or by_duration or by_size))
+
+    def frames(self) -> Iterator[Frame]:
+        with _ffmpeg_complaints() as complained, self._open() as (container, stream):
+            stream.codec_context.thread_type = "AUTO"
+            stream.codec_context.thread_count = self.threads
+            is_raw = bool(container.format.flags & av.format.Flags.no_timestamps.value)
+            rate = (self.fps if is_raw else None) or _stated_rate(stream) or self.fps or _FALLBACK_RATE
+            timeline = Timeline(rate, lists_every_packet="mp4" in container.format.name)
+            reformatter = VideoReformatter()
+            upright: Any = None
+
+            def to_rgb(frame: av.VideoFrame) -> np.ndarray:
+                return upright(reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray())
+
+            count, last_good = 0, None
+            for frame in _decoded(container, stream, timeline, complained):
+                check_frame_size(frame.width, frame.height)
+                upright = upright or _upright(frame)
+                # AVI stores no presentation times; those that FFmpeg guesses are out of order with B-frames.
+                ticks = None if is_raw else frame.dts if container.format.name == "avi" else frame.pts
+                for seconds in timeline.place(_seconds(ticks, stream), is_key=frame.key_frame):
+                    assert last_good is not None
+                    count += 1
+                    yield Frame(seconds, last_good, held=True)
+                count, last_good = count + 1, partial(to_rgb, frame)
+                yield Frame(timeline.seconds, last_good)
+            if timeline.seconds is None:
+                raise VadkitError(f"has no frame that can be decoded. {_REMEDY}")
+            measured = (count - 1) / timeline.seconds if timeline.seconds else rate
+            self.fps = rate if abs(measured / rate - 1) < 0.01 else measured
+            self._warn_of_losses(stream, timeline, count, rate)
+
+    def _warn_of_losses(self, stream: Any, timeline: Timeline, count: int, rate: float) -> None:
+        assert timeline.seconds is not None
+        if timeline.first_damage is not None:
+            self.warnings.append(f"damaged or cut short: decoding errors from {timeline.first_damage:.1f} s on")
+        stated = stream.frames / rate if stream.container.format.name == "avi" else _seconds(stream.duration, stream)
+        decoded = timeline.seconds + timeline.step
+        if stated and stated - decoded > 3 * timeline.step and not 0 < stream.frames <= count:
+            self.warnings.append(
+                f"its header promises {stated:.1f} s, but {decoded:.1f} s decode: it may be truncated"
+            )
+
+
+def _stated_rate(stream: Any) -> float | None:
+    rates = (stream.average_rate, stream.guessed_rate)
+    return next((float(rate) for rate in rates if rate and 0 < rate < _MAX_RATE), None)
+
+
+def _seconds(ticks: int | None, stream: Any) -> float | None:
+    return None if ticks is None or not stream.time_base else float(ticks * stream.time_base)
+
+
+def _packets(container: Any, stream: Any, timeline: Timeline) -> Iterator[av.Packet | None]:
+    """Yield the stream's packets, reading on after errors, and last None, which drains a decoder."""
+    errors = 0
+    while errors < _MAX_READ_ERRORS_IN_A_ROW:
+        try:
+            for packet in container.demux(stream):
+                if packet.size:
+                    errors = 0
+                    yield packet
+            break
+        except (av.FFmpegError, IndexError):  # IndexError: damage made up a new stream
+            errors += 1
+            timeline.note_damage()
+    yield None
+
+
+def _decoded(
+    container: Any, stream: Any, timeline: Timeline, complained: Callable[[], bool]
+) -> Iterator[av.VideoFrame]:
+    for packet in _packets(container, stream, timeline):
+        damaged = packet is not None and packet.is_corrupt
+        if packet is not None and not packet.is_discard:
+            timeline.note_packet(_seconds(packet.pts, stream))
+        try:
+            frames = stream.codec_context.decode(packet)
+        except av.FFmpegError:
+            frames, damaged = [], True
+        if complained() or damaged or any(frame.is_corrupt for frame in frames):
+            timeline.note_damage()
+        yield from frames

@@ -1,0 +1,40 @@
+"""What every decoder provides."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vadkit.errors import VadkitError
+
+MAX_FRAME_PIXELS = 8192 * 4608
+
+
+class Frame(NamedTuple):
+    seconds: float | None  # since the first frame
+    to_rgb: Callable[[], np.ndarray]  # upright uint8 (height, width, 3); most backbones skip some frames
+    held: bool = False  # stands in for a frame that was lost
+
+
+class Reader:
+    def __init__(self, path: Path, *, fps: float | None, threads: int) -> None:
+        """`fps` serves only where the source has no timing of its own."""
+        self.path, self.fps, self.threads = path, fps, threads
+        self.warnings: list[str] = []
+
+    def estimate_frames(self) -> int:
+        """Guess the length quickly, for progress and sharding only."""
+        raise NotImplementedError
+
+    def frames(self) -> Iterator[Frame]:
+        """Yield every frame in presentation order. `fps` and `warnings` are final once it ends."""
+        raise NotImplementedError
+
+
+def check_frame_size(width: int, height: int) -> None:
+    if width * height > MAX_FRAME_PIXELS:
+        raise VadkitError(
+            f"its frames are {width} × {height}, past the limit of {MAX_FRAME_PIXELS:,} pixels (8K fits). "
+            "Scale it down first."
+        )

@@ -1,0 +1,118 @@
+"""A decoder process: it answers requests on the socket that is its standard input."""
+
+import os
+import pickle
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from vadkit.data.store import CLIP_FRAMES
+from vadkit.errors import VadkitError, some
+from vadkit.extract.decode.messages import Clip, Failed, Finished, Heartbeat, Request
+from vadkit.extract.decode.reader import Frame, Reader
+
+_HEARTBEAT_SECONDS = 0.5
+
+
+def _open_reader(request: Request) -> Reader:
+    kind: type[Reader]
+    if request.path.is_dir():
+        from vadkit.extract.decode.images import ImageFolderReader as kind
+    elif request.decoder == "decord":
+        from vadkit.extract.decode.decord import DecordReader as kind
+    else:
+        from vadkit.extract.decode.pyav import PyAvReader as kind
+    return kind(request.path, fps=request.fps, threads=request.threads)
+
+
+def _clip(number: int, frames: list[Frame], frames_used: tuple[int, ...]) -> Clip:
+    """Convert only the frames that the backbone sees. A short last clip repeats its last frame."""
+    pixels = [frames[min(index, len(frames) - 1)].to_rgb() for index in frames_used]
+    runs = [np.ascontiguousarray(np.stack(list(run))) for _, run in groupby(pixels, key=np.shape)]
+    return Clip(number, len(frames), runs)
+
+
+def _decode(reader: Reader, request: Request, send: Callable[[object], None]) -> dict[str, Any]:
+    starts: list[float | None] = []
+    held: list[list[int]] = []
+    waiting: list[Frame] = []
+    heard_at = time.monotonic()
+
+    def send_clip() -> None:
+        if len(starts) > request.first_clip:
+            send(_clip(len(starts) - 1, waiting, request.frames_used))
+        waiting.clear()
+
+    for index, frame in enumerate(reader.frames()):
+        if index == 0:
+            height, width, _ = frame.to_rgb().shape
+        if not waiting:
+            starts.append(None if frame.seconds is None else round(frame.seconds, 6))
+        if frame.held and held and held[-1][1] == index:
+            held[-1][1] += 1
+        elif frame.held:
+            held.append([index, index + 1])
+        waiting.append(frame)
+        if len(waiting) == CLIP_FRAMES:
+            send_clip()
+        if time.monotonic() - heard_at > _HEARTBEAT_SECONDS:
+            send(Heartbeat())
+            heard_at = time.monotonic()
+    if waiting:
+        send_clip()
+    if held:
+        stretches = some((f"{start}-{end - 1}" for start, end in held), 5)
+        reader.warnings.append(f"frames {stretches} are lost, and the last good frame is held over them")
+    timed = reader.fps is not None and frame.seconds is not None
+    return {
+        "frames": index + 1,
+        "fps": reader.fps,
+        "seconds": round(frame.seconds + 1 / reader.fps, 6) if timed else None,  # type: ignore[operator]
+        "width": width,
+        "height": height,
+        "held_frames": held,
+        "warnings": reader.warnings,
+        "clip_start_seconds": starts if timed else None,
+    }
+
+
+def _answer(request: Request, send: Callable[[object], None]) -> Finished | Failed:
+    start = time.process_time()
+    try:
+        reader = _open_reader(request)
+        found = _decode(reader, request, send) if request.frames_used else {"frames": reader.estimate_frames()}
+    except VadkitError as error:
+        return Failed(str(error))
+    except Exception as error:  # whatever one strange file does to a codec library, the rest go on
+        return Failed(f"cannot be decoded ({type(error).__name__}: {error}). Export it again as H.264.")
+    return Finished(found, time.process_time() - start)
+
+
+def _exit_with_parent(parent: int) -> None:
+    """A decoder stuck in a read would never notice its socket closing."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def serve() -> None:
+    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
+    stream = socket.socket(fileno=0).makefile("rwb")
+
+    def send(message: object) -> None:
+        pickle.dump(message, stream, protocol=5)
+        stream.flush()
+
+    with suppress(EOFError, ConnectionError):
+        while True:
+            send(_answer(pickle.load(stream), send))
+
+
+if __name__ == "__main__":
+    serve()

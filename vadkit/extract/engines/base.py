@@ -1,0 +1,38 @@
+"""What the pipeline asks of an engine."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from vadkit.extract.summary import Stopwatch
+
+# A clip's frames as runs (n, height, width, 3) of uint8: one run, unless the video changes size within it.
+Pixels = list[np.ndarray]
+# Float32 (clips, crops, dim), and the engine's record as it stood when they were computed.
+Rows = tuple[np.ndarray, dict[str, Any]]
+
+
+class Engine:
+    # Small enough that a minute of video fills it, so that longer ones take no more memory.
+    queue_bytes = 16 << 20
+    # Cores to keep decoding for it.
+    decoding_cores = 1
+
+    def __init__(self, *, name: str, device: str, precision: str, batch_clips: int) -> None:
+        self.record: dict[str, Any] = {"engine": name, "device": device, "precision": precision}
+        self.batch_clips = batch_clips
+        self.stopwatch = Stopwatch()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Hold whatever `submit` needs, in the thread that calls it."""
+        yield
+
+    def submit(self, clips: Sequence[Pixels]) -> Callable[[], Rows]:
+        """Start on a batch, and return a call that waits for its rows.
+
+        The pipeline submits the next batch before it waits, so an engine that returns early never idles.
+        """
+        raise NotImplementedError

@@ -1,0 +1,152 @@
+"""The OpenVINO engine: each core runs the compiled network on one view at a time."""
+
+import hashlib
+import io
+import logging
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from vadkit.data.drafts import SUFFIX, Draft
+from vadkit.errors import VadkitError
+from vadkit.extract.engines.base import Engine, Pixels, Rows
+from vadkit.extract.frozen import FrozenBackbone
+from vadkit.extract.preprocess import Preprocessor, cut
+from vadkit.extract.recipe import Window
+from vadkit.machine import cache_folder
+
+# `import openvino` reports its use over the network, unless this module is missing.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+import openvino as ov
+
+log = logging.getLogger(__name__)
+
+# Every stream holds its own activations, so past this many, cores share a stream.
+_MAX_STREAMS = 16
+
+
+class ConversionError(VadkitError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause} Use --engine torch.")
+        self.cause = cause
+
+
+def _convert(backbone: FrozenBackbone, precision: str) -> Any:
+    from vadkit.extract.engines.folding import fold_batch_norms
+    from vadkit.extract.engines.winograd import use_winograd
+
+    network = backbone.network()
+    log.info("Compiling %s for this processor; later runs reuse it.", backbone.recipe.backbone)
+    if precision == "float32":  # Winograd would magnify bfloat16's rounding
+        network = use_winograd(fold_batch_norms(network))
+    example = torch.zeros(1, *backbone.recipe.view_shape)
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            traced = torch.jit.trace(network, example, check_trace=False)
+            return ov.convert_model(traced, example_input=example, input=[example.shape])
+    except Exception as error:  # an operation that the tracer or OpenVINO lacks
+        cause = f"OpenVINO cannot run {backbone.recipe.backbone} ({type(error).__name__})."
+        raise ConversionError(cause) from error
+
+
+def _cache_path(core: Any, backbone: FrozenBackbone, config: dict[str, Any]) -> Path:
+    processor = [core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    processor.append(torch.backends.cpu.get_cpu_capability())
+    key = hashlib.sha256(repr((backbone.recipe, config, processor, ov.get_version())).encode())
+    # The code that shapes the graph is part of the key, so that no upgrade runs a stale one.
+    here = Path(__file__).parent
+    for source in [*sorted(here.parent.glob("backbones/*.py")), here / "folding.py", here / "winograd.py"]:
+        key.update(source.read_bytes())
+    return cache_folder("openvino") / f"{key.hexdigest()[:32]}.blob"
+
+
+def _import_cached(core: Any, path: Path, config: dict[str, Any]) -> Any:
+    """Return None for a missing or damaged file. It ends with its checksum, as OpenVINO would not notice."""
+    with suppress(OSError, ValueError, RuntimeError):
+        content = np.fromfile(path, np.uint8)
+        if hashlib.sha256(content[:-32].data).digest() == content[-32:].tobytes():
+            return core.import_model(ov.Tensor(content[:-32]), "CPU", config)
+    return None
+
+
+def _compile(core: Any, backbone: FrozenBackbone, precision: str, config: dict[str, Any]) -> Any:
+    path = _cache_path(core, backbone, config)
+    if (compiled := _import_cached(core, path, config)) is not None:
+        return compiled
+    compiled = core.compile_model(_convert(backbone, precision), "CPU", config)
+    blob = compiled.export_model()
+    blob.seek(0, io.SEEK_END)
+    blob.write(hashlib.sha256(blob.getbuffer()).digest())
+    try:
+        with Draft.claim(path.with_name(f".{path.stem}{SUFFIX}")) as draft:
+            draft.publish_bytes(path, blob.getbuffer())
+    except OSError as error:
+        log.warning("%s: the compiled model is not cached (%s).", path.parent, error.strerror)
+    return compiled
+
+
+class OpenVinoEngine(Engine):
+    def __init__(self, backbone: FrozenBackbone, *, cores: int, allow_bfloat16: bool) -> None:
+        core = ov.Core()
+        has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        precision = "bfloat16" if allow_bfloat16 and has_bfloat16 else "float32"
+        self._streams = min(cores, _MAX_STREAMS)
+        self._recipe, self._views = backbone.recipe, backbone.recipe.views()
+        batch_clips = -(-2 * self._streams // len(self._views))
+        super().__init__(name="openvino", device="cpu", precision=precision, batch_clips=batch_clips)
+        self.decoding_cores = max(1, cores // 2)
+        config = {
+            # Left alone, OpenVINO picks a lower precision wherever the processor has one.
+            "INFERENCE_PRECISION_HINT": "bf16" if precision == "bfloat16" else "f32",
+            "NUM_STREAMS": self._streams,
+            "INFERENCE_NUM_THREADS": cores,
+            # Pinned, two commands on one machine would both take its first cores.
+            "ENABLE_CPU_PINNING": False,
+        }
+        compiled = _compile(core, backbone, precision, config)
+        self._idle_requests: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(self._streams):
+            self._idle_requests.put(compiled.create_infer_request())
+        self._preprocess = Preprocessor(backbone.recipe, "cpu")
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        # torch only resizes here, and its idle threads would spin on OpenVINO's cores.
+        torch.get_num_threads()  # torch sets a thread's count on first use, which would undo the limit
+        with threadpool_limits(1, user_api="openmp"):
+            self._pool = ThreadPoolExecutor(self._streams)
+            try:
+                yield
+            finally:
+                self._pool.shutdown(cancel_futures=True)
+
+    def submit(self, clips: Sequence[Pixels]) -> Callable[[], Rows]:
+        pending = []
+        for pixels in clips:
+            with self.stopwatch.timing("transfer", time.thread_time):
+                clip = self._preprocess([torch.from_numpy(run) for run in pixels]).numpy()
+            pending += [self._pool.submit(self._infer, clip, view) for view in self._views]
+        shape = len(clips), self._recipe.crops, self._recipe.dim
+        return lambda: (np.stack([each.result() for each in pending]).reshape(shape), self.record)
+
+    def _infer(self, clip: np.ndarray, view: Window) -> np.ndarray:
+        request = self._idle_requests.get()
+        try:
+            with self.stopwatch.timing("transfer", time.thread_time):
+                request.get_input_tensor().data[0] = cut(clip, view)
+            with self.stopwatch.timing("network"):
+                request.start_async()
+                request.wait()
+            return request.get_output_tensor().data.copy()
+        finally:
+            self._idle_requests.put(request)

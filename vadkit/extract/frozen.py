@@ -1,0 +1,80 @@
+"""A backbone with its weights: the recipe that they make, and the network on demand."""
+
+import logging
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from vadkit.data.store import CLIP_FRAMES
+from vadkit.errors import VadkitError
+from vadkit.extract.backbones import find_backbone
+from vadkit.extract.backbones.base import Backbone, ConvNetwork, SharedTrunk
+from vadkit.extract.recipe import Recipe
+from vadkit.extract.settings import Settings
+from vadkit.extract.weights import hash_weights, read_checkpoint
+
+log = logging.getLogger(__name__)
+
+_RANDOM_SEED = 0
+
+
+def _resize(backbone: Backbone, recipe: str, crops: int) -> tuple[int, int]:
+    """Give (height, width): the literature's 340 and 256, in proportion to the backbone's crop."""
+    if recipe == "native" and crops == 1:
+        return backbone.crop_size
+    height, width = (340, 256) if recipe == "wsadbench" else (256, 340)
+    return round(height * backbone.crop_size[0] / 224), round(width * backbone.crop_size[1] / 224)
+
+
+class FrozenBackbone:
+    def __init__(self, settings: Settings) -> None:
+        self._backbone = backbone = find_backbone(settings.backbone)
+        resize = _resize(backbone, settings.recipe or backbone.default_recipe, settings.crops)
+        if settings.fast and not backbone.is_convolutional(resize):
+            raise VadkitError(
+                f"{backbone.name} has no fast path: only a convolutional network can share its trunk between "
+                "crops. Leave out --fast, or save time with --crops 1."
+            )
+        if settings.fast and settings.crops == 1:
+            log.warning("With one crop there is no trunk to share: --fast only allows bfloat16.")
+        self._checkpoint: Path | None = None
+        if settings.weights != "random":
+            self._checkpoint = Path(settings.weights) if settings.weights else backbone.download()
+        state = read_checkpoint(self._checkpoint) if self._checkpoint else self.published_model().state_dict()
+        self.recipe = Recipe(
+            backbone=backbone.name,
+            weights=hash_weights(state),
+            random_weights=self._checkpoint is None,
+            resize=resize,
+            crop_size=backbone.crop_size,
+            crops=settings.crops,
+            clip_frames=CLIP_FRAMES,
+            frames_used=backbone.frames_used,
+            mean=backbone.mean,
+            std=backbone.std,
+            dim=backbone.dim,
+            fast=settings.fast,
+        )
+
+    def published_model(self) -> nn.Module:
+        """Build the publisher's whole model, classifier included."""
+        state = read_checkpoint(self._checkpoint) if self._checkpoint else None
+        try:
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(_RANDOM_SEED)
+                return self._backbone.build(state).eval()
+        except (RuntimeError, KeyError) as error:
+            detail = " ".join(str(error).split())
+            raise VadkitError(
+                f"{self._checkpoint}: does not fit {self._backbone.name} ({detail[:300]}...). "
+                "Give this backbone's own checkpoint as --weights."
+            ) from error
+
+    def network(self) -> nn.Module:
+        """Build a new map from views (B, 3, T, H, W) to the features of their crops, (B, crops a view × dim)."""
+        network = self._backbone.to_network(self.published_model())
+        if self.recipe.shares_trunk:
+            assert isinstance(network, ConvNetwork)
+            network = SharedTrunk(network, self.recipe)
+        return network.eval().requires_grad_(False)

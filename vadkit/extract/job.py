@@ -1,0 +1,135 @@
+"""A whole extraction: find the videos, skip the finished ones, and run the rest."""
+
+import logging
+import os
+import re
+import time
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from vadkit.data.drafts import remove_dead_drafts
+from vadkit.data.store_writer import check_recipe, create_store
+from vadkit.errors import VadkitError
+from vadkit.extract.engines import start_engines
+from vadkit.extract.pipeline import Pipeline
+from vadkit.extract.planning import estimate_frames, is_finished, longest_first, shard_of
+from vadkit.extract.progress import Progress
+from vadkit.extract.settings import Settings, parse_shard
+from vadkit.extract.sources import Source, find_sources
+from vadkit.extract.summary import Summary
+
+log = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+def extract_features(
+    videos: PathLike | Iterable[PathLike] = "videos",
+    *,
+    backbone: str,
+    out: PathLike | None = None,
+    crops: int = 10,
+    recipe: str | None = None,
+    weights: PathLike | None = None,
+    fast: bool = False,
+    device: str = "auto",
+    engine: str = "auto",
+    precision: str = "auto",
+    compile: bool = False,
+    decoder: str = "pyav",
+    dtype: str = "float32",
+    fps: float | None = None,
+    shard: str | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Summary:
+    """Do what `vadkit extract` does; the arguments are its options.
+
+    A video that fails is listed in the summary's `failed`, and the others go on. What would spoil them all
+    raises VadkitError, and the finished ones stay.
+    """
+    started = time.perf_counter()
+    settings = Settings(
+        backbone=backbone,
+        crops=crops,
+        recipe=recipe,
+        weights=None if weights is None else "random" if weights == "random" else os.path.abspath(weights),
+        fast=fast,
+        device=device,
+        engine=engine,
+        precision=precision,
+        compile=compile,
+        decoder=decoder,
+        dtype=dtype,
+        fps=fps,
+    )
+    share = parse_shard(shard) if shard is not None else None
+    sources = find_sources([videos] if isinstance(videos, str | os.PathLike) else videos)
+    summary = Summary(store=Path(out) if out is not None else _default_store(settings))
+    try:
+        _extract(sources, settings, summary, share=share, scheduler=scheduler, show_progress=progress)
+    except OSError as error:
+        raise VadkitError(
+            f"{error.filename or summary.store}: cannot be written ({error.strerror or error}). Free some space "
+            "or choose a writable --out, then run the command again: the finished videos stay."
+        ) from error
+    summary.extracted.sort()
+    summary.seconds = time.perf_counter() - started
+    return summary
+
+
+def _default_store(settings: Settings) -> Path:
+    name = re.sub(r"[^\w.]+", "-", settings.backbone.lower())
+    return Path("features", f"{name}-fast" if settings.fast else name)
+
+
+def _extract(
+    sources: list[Source],
+    settings: Settings,
+    summary: Summary,
+    *,
+    share: tuple[int, int] | None,
+    scheduler: str | None,
+    show_progress: bool,
+) -> None:
+    # Imported here, since decoder processes and `--help` load this package and must not wait for torch.
+    from vadkit.extract.frozen import FrozenBackbone
+
+    store, backbone = summary.store, FrozenBackbone(settings)
+    check_recipe(store, backbone.recipe.to_json())
+    if backbone.recipe.random_weights:
+        log.warning("The weights are random: these features serve for timing and tests, not for detection.")
+    # Shards divide all the videos, finished or not, so that they agree whenever each one starts.
+    lengths = estimate_frames(sources) if share else {}
+    sources = shard_of(lengths, *share) if share else sources
+    unfinished = _unfinished(sources, settings, summary)
+    lengths = {source: lengths[source] for source in unfinished} if share else estimate_frames(unfinished)
+    if unfinished and scheduler:
+        from vadkit.extract.cluster import connect, run_on_cluster
+
+        with connect(scheduler) as client:
+            create_store(store, backbone.recipe.to_json())
+            with closing(Progress(summary, lengths, show=show_progress)) as progress:
+                run_on_cluster(client, longest_first(lengths), backbone.recipe, settings, progress)
+    elif unfinished:
+        # Before the store is made, so that weights which do not fit leave no recipe behind.
+        engines = start_engines(backbone, settings)
+        create_store(store, backbone.recipe.to_json())
+        with closing(Progress(summary, lengths, show=show_progress)) as progress:
+            Pipeline(store, backbone.recipe, settings, engines, progress).run(unfinished)
+    # Another shard's dead draft is its saved progress, and not ours to remove.
+    if not share:
+        remove_dead_drafts(store)
+
+
+def _unfinished(sources: list[Source], settings: Settings, summary: Summary) -> list[Source]:
+    unfinished = []
+    for source in sources:
+        # An error here comes up again in the pipeline, which reports it.
+        with suppress(VadkitError, OSError):
+            if is_finished(summary.store, source, settings.fps):
+                summary.skipped.append(source.id)
+                continue
+        unfinished.append(source)
+    return unfinished

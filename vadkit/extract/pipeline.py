@@ -1,0 +1,144 @@
+"""Producers and consumers: decoders fill one queue of uint8 clips, and each engine empties it."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import closing
+from pathlib import Path
+
+from vadkit.data.store_writer import VideoWriter
+from vadkit.extract.clip_queue import ClipQueue
+from vadkit.extract.decode.messages import Clip, Request
+from vadkit.extract.decode.process import Decoder
+from vadkit.extract.engines.base import Engine
+from vadkit.extract.planning import is_finished
+from vadkit.extract.progress import Progress
+from vadkit.extract.recipe import Recipe
+from vadkit.extract.settings import Settings
+from vadkit.extract.sources import Source, describe_source
+from vadkit.extract.summary import Stopwatch
+from vadkit.extract.video_task import VideoTask
+
+_MAX_DECODERS = 16
+_MAX_THREADS_A_DECODER = 8
+_MAX_QUEUED_CLIPS = 256
+_LOCK_RETRY_SECONDS = 0.2
+
+
+class Pipeline:
+    """One pass over some videos."""
+
+    def __init__(
+        self, store: Path, recipe: Recipe, settings: Settings, engines: Sequence[Engine], progress: Progress
+    ) -> None:
+        self._store, self._recipe, self._settings = store, recipe, settings
+        self._engines, self._progress = engines, progress
+        self._queue: ClipQueue[tuple[VideoTask, Clip]] = ClipQueue(
+            max_bytes=sum(engine.queue_bytes for engine in engines),
+            max_items=min(_MAX_QUEUED_CLIPS, 4 * sum(engine.batch_clips for engine in engines)),
+        )
+        self._waiting: deque[Source] = deque()
+        self._tasks: list[VideoTask] = []
+        self._producers_left = 0
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._stopwatch = Stopwatch()
+
+    def run(self, sources: Sequence[Source]) -> None:
+        self._waiting.extend(sources)
+        cores = max(engine.decoding_cores for engine in self._engines)
+        decoders = [Decoder() for _ in range(min(cores, len(sources), _MAX_DECODERS))]
+        threads = min(_MAX_THREADS_A_DECODER, cores // len(decoders))
+        self._producers_left = len(decoders)
+        with ThreadPoolExecutor(len(decoders) + len(self._engines)) as pool:
+            try:
+                jobs = [pool.submit(self._produce, decoder, threads) for decoder in decoders]
+                jobs += [pool.submit(self._consume, engine) for engine in self._engines]
+                for job in wait(jobs, return_when=FIRST_EXCEPTION).done:
+                    job.result()
+            finally:
+                self._stop(decoders)
+        for stopwatch in (self._stopwatch, *(engine.stopwatch for engine in self._engines)):
+            self._progress.summary.add_times(stopwatch.take())
+
+    def _stop(self, decoders: Sequence[Decoder]) -> None:
+        with self._lock:
+            self._stopping.set()
+        # First, so that a decoder killed below is not taken for its video's failure.
+        for task in self._tasks:
+            task.suspend()
+        self._queue.close(drop_items=True)
+        for decoder in decoders:
+            decoder.cancel()
+
+    def _produce(self, decoder: Decoder, threads: int) -> None:
+        with decoder:
+            while task := self._claim_next():
+                with task.failing_alone():
+                    self._feed(task, decoder, threads)
+        with self._lock:
+            self._producers_left -= 1
+            if not self._producers_left:
+                self._queue.close()
+
+    def _claim_next(self) -> VideoTask | None:
+        """Lock a waiting video. One that another command holds goes to the back, in case that command dies."""
+        row_shape = self._recipe.crops, self._recipe.dim
+        while True:
+            with self._lock:
+                for _ in range(0 if self._stopping.is_set() else len(self._waiting)):
+                    source = self._waiting.popleft()
+                    try:
+                        writer = VideoWriter(self._store, source.id, row_shape, self._settings.dtype)
+                    except BlockingIOError:
+                        self._waiting.append(source)
+                        continue
+                    self._tasks = [task for task in self._tasks if task.is_open]
+                    self._tasks.append(VideoTask(source, writer, self._progress))
+                    return self._tasks[-1]
+            if not self._waiting or self._stopping.wait(_LOCK_RETRY_SECONDS):
+                return None
+
+    def _feed(self, task: VideoTask, decoder: Decoder, threads: int) -> None:
+        source, settings = task.source, self._settings
+        if is_finished(self._store, source, settings.fps):
+            return task.skip()
+        origin = describe_source(source.path)
+        first_clip = task.resume(f"{origin['fingerprint']} {settings.decoder}")
+        request = Request(
+            source.path, settings.decoder, settings.fps, threads, self._recipe.frames_used, first_clip
+        )
+        with closing(decoder.read(request)) as messages:
+            for message in messages:
+                if not task.is_open:
+                    return
+                if isinstance(message, Clip):
+                    self._queue.put((task, message), sum(run.nbytes for run in message.pixels))
+                else:
+                    self._stopwatch.add("decode", message.cpu_seconds)
+                    used = "pillow" if source.path.is_dir() else settings.decoder
+                    task.describe({"source": origin, "decoder": used, **message.description})
+
+    def _consume(self, engine: Engine) -> None:
+        finish_previous: Callable[[], None] | None = None
+        with engine.running():
+            while (finish_previous or not self._queue.is_drained) and not self._stopping.is_set():
+                batch = self._queue.take(engine.batch_clips, wait=finish_previous is None)
+                finish = self._start(engine, batch) if batch else None
+                if finish_previous:
+                    finish_previous()
+                finish_previous = finish
+
+    def _start(self, engine: Engine, batch: list[tuple[VideoTask, Clip]]) -> Callable[[], None]:
+        """Submit a batch, and return the call that waits for its rows and stores them."""
+        collect = engine.submit([clip.pixels for _, clip in batch])
+        places = [(task, clip.number, clip.frames) for task, clip in batch]
+
+        def finish() -> None:
+            rows, record = collect()
+            with self._stopwatch.timing("write"):
+                for (task, number, frames), row in zip(places, rows, strict=True):
+                    task.add(number, frames, row, record)
+
+        return finish

@@ -1,0 +1,88 @@
+"""Deciding which videos need work, how much, and whose share they are."""
+
+import heapq
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from vadkit.data.documents import read_json
+from vadkit.data.store import CLIP_FRAMES, array_path, meta_path, open_array
+from vadkit.data.store_writer import write_meta
+from vadkit.errors import VadkitError
+from vadkit.extract.decode.messages import Request
+from vadkit.extract.decode.process import Decoder
+from vadkit.extract.sources import Source, describe_source
+from vadkit.machine import usable_cores
+
+
+def _stored_meta(store: Path, video: str) -> dict[str, Any] | None:
+    """Return None unless the store has the whole video."""
+    try:
+        meta = read_json(meta_path(store, video), remedy="")
+        is_whole = len(open_array(array_path(store, video))) == math.ceil(meta["frames"] / CLIP_FRAMES)
+        return meta if is_whole and "fingerprint" in meta["source"] else None
+    except (VadkitError, KeyError):
+        return None
+
+
+def is_finished(store: Path, source: Source, fps: float | None) -> bool:
+    """Tell whether the store has this very content, updating what may change without new features."""
+    meta = _stored_meta(store, source.id)
+    if meta is None:
+        return False
+    now, earlier = describe_source(source.path, meta["source"]), Path(meta["source"]["path"])
+    if now["fingerprint"] != meta["source"]["fingerprint"]:
+        if earlier.exists() and not earlier.samefile(source.path):
+            raise VadkitError(
+                f"the store's {source.id!r} is another video, {earlier}. Give a folder above both, rename "
+                "one, or choose another --out."
+            )
+        return False
+    updated = {**meta, "source": now}
+    if fps and source.path.is_dir() and fps != meta["fps"]:
+        starts = [round(frame / fps, 6) for frame in range(0, meta["frames"], CLIP_FRAMES)]
+        updated.update(fps=fps, seconds=round(meta["frames"] / fps, 6), clip_start_seconds=starts)
+    if updated != meta:
+        write_meta(store, source.id, updated)
+    return True
+
+
+def estimate_frames(sources: Sequence[Source]) -> dict[Source, int]:
+    """Read each header, in decoder processes: merely opening a bad file can crash or hang."""
+    decoders = [Decoder() for _ in range(min(usable_cores(), 8, 1 + len(sources) // 100))]
+    lengths: dict[Source, int] = {}
+    waiting = list(sources)
+
+    def probe(decoder: Decoder) -> None:
+        with decoder, suppress(IndexError):
+            while source := waiting.pop():
+                is_ordinary = source.path.is_file() or source.path.is_dir()
+                lengths[source] = decoder.estimate_frames(Request(source.path)) if is_ordinary else 0
+
+    with ThreadPoolExecutor(len(decoders)) as pool:
+        try:
+            list(pool.map(probe, decoders))
+        finally:
+            waiting.clear()
+            for decoder in decoders:
+                decoder.cancel()
+    return lengths
+
+
+def longest_first(lengths: dict[Source, int]) -> list[Source]:
+    return sorted(lengths, key=lambda source: (-lengths[source], source.id))
+
+
+def shard_of(lengths: dict[Source, int], index: int, count: int) -> list[Source]:
+    """Give each video, longest first, to the shard with the fewest clips so far."""
+    loads = [(0, shard) for shard in range(min(count, len(lengths)))]
+    ours = []
+    for source in longest_first(lengths):
+        clips, shard = loads[0]
+        heapq.heapreplace(loads, (clips + max(1, math.ceil(lengths[source] / CLIP_FRAMES)), shard))
+        if shard == index:
+            ours.append(source)
+    return sorted(ours)

@@ -1,0 +1,40 @@
+"""Resizing, normalising and cropping, on whichever device holds the frames."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from vadkit.extract.recipe import Recipe, Window
+
+Frames = TypeVar("Frames", Tensor, np.ndarray)
+
+# Frames become float32 this many values at a time, so that 4K video needs no gigabytes.
+_FLOATS_AT_ONCE = 1 << 23
+
+
+class Preprocessor:
+    def __init__(self, recipe: Recipe, device: str) -> None:
+        self._size = recipe.resize
+        mean, std = (torch.tensor(values, device=device).view(3, 1, 1) for values in (recipe.mean, recipe.std))
+        self._scale, self._shift = 1 / (255 * std), mean / std
+
+    def __call__(self, runs: Sequence[Tensor]) -> Tensor:
+        """Map a clip, as runs of uint8 frames (n, h, w, 3) of one size each, to float (3, T, H, W)."""
+        resized = [
+            interpolate(frames.permute(0, 3, 1, 2).float(), self._size, mode="bilinear", antialias=True)
+            for run in runs
+            for frames in run.split(max(1, _FLOATS_AT_ONCE // run[0].numel()))
+        ]
+        return torch.cat(resized).contiguous().mul_(self._scale).sub_(self._shift).transpose(0, 1)
+
+
+def cut(clip: Frames, window: Window) -> Frames:
+    """Take a window from a tensor or an array of shape (..., H, W)."""
+    rows = clip[..., window.top : window.top + window.height, :]
+    if window.mirrored:
+        rows = rows.flip(-1) if isinstance(rows, Tensor) else rows[..., ::-1]
+    return rows[..., window.left : window.left + window.width]

@@ -1,0 +1,54 @@
+"""How the user asked for extraction to be done."""
+
+import re
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from vadkit.errors import VadkitError, check_choice
+
+CHOICES: dict[str, tuple[object, ...]] = {
+    "crops": (10, 5, 1),
+    "recipe": ("wsadbench", "landscape", "native"),
+    "engine": ("auto", "torch", "openvino"),
+    "precision": ("auto", "float32"),
+    "decoder": ("pyav", "decord"),
+    "dtype": ("float32", "float16"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `extract_features` that a cluster's workers need too."""
+
+    backbone: str
+    crops: int = 10
+    recipe: str | None = None
+    weights: str | None = None
+    fast: bool = False
+    device: str = "auto"
+    engine: str = "auto"
+    precision: str = "auto"
+    compile: bool = False
+    decoder: str = "pyav"
+    dtype: str = "float32"
+    fps: float | None = None
+
+    def __post_init__(self) -> None:
+        for option, choices in CHOICES.items():
+            if option != "recipe" or self.recipe is not None:
+                check_choice(f"--{option}", getattr(self, option), choices)
+        if self.fps is not None and not 0 < self.fps < float("inf"):
+            raise VadkitError(f"--fps cannot be {self.fps}. Give the frames a second, such as 25.")
+        if self.decoder == "decord" and find_spec("decord") is None:
+            raise VadkitError("--decoder decord: decord is not installed here. Use --decoder pyav.")
+        if self.engine == "openvino" and find_spec("openvino") is None:
+            raise VadkitError("--engine openvino: it is not installed. Run: pip install openvino")
+        if self.engine == "openvino" and (self.compile or "cuda" in self.device):
+            raise VadkitError("--engine openvino runs on the CPU and compiles by itself. Use --engine auto.")
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
+    if not match or int(match[1]) >= int(match[2]):
+        raise VadkitError(f"--shard cannot be {text!r}. Give I/N with I from 0 to N-1, such as 0/4.")
+    return int(match[1]), int(match[2])

@@ -17,17 +17,7 @@ if TYPE_CHECKING:
     from vadkit.training import train
 
 __version__ = "0.1.0"
-__all__ = [
-    "VadkitError",
-    "available",
-    "eval",
-    "extract",
-    "mil",
-    "open_features",
-    "open_run",
-    "run_demo",
-    "train",
-]
+__all__ = ["VadkitError", "available", "eval", "extract", "mil", "open_features", "open_run", "run_demo", "train"]
 
 _FUNCTION_MODULES = {
     "available": "catalogue",

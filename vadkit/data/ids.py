@@ -4,10 +4,11 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-VIDEO_EXTENSIONS = frozenset(
-    "264 265 3g2 3gp asf avi dav divx dv f4v flv gif h264 h265 hevc ivf m2t m2ts m2v m4v mjpeg mjpg mkv mov "
-    "mp4 mpeg mpg mts mxf nut ogv qt rm rmvb ts vob webm wmv y4m".split()
-)
+_EXTENSION_NAMES = """
+264 265 3g2 3gp asf avi dav divx dv f4v flv gif h264 h265 hevc ivf m2t m2ts m2v m4v mjpeg mjpg mkv mov mp4 mpeg mpg
+mts mxf nut ogv qt rm rmvb ts vob webm wmv y4m
+"""
+VIDEO_EXTENSIONS = frozenset(_EXTENSION_NAMES.split())
 
 
 def without_extension(name: str) -> str:

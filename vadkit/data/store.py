@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vadkit.data.arrays import as_bag
 from vadkit.data.documents import read_json, read_versioned
 from vadkit.data.ids import without_extension
 from vadkit.errors import VadkitError
@@ -39,12 +40,7 @@ def open_array(path: Path) -> np.ndarray:
         raise VadkitError(
             f"{path}: is cut short or is no array of numbers ({error}). Extract or download it again."
         ) from error
-    if array.ndim not in (2, 3) or array.size == 0 or array.dtype.kind not in "fiu":
-        raise VadkitError(
-            f"{path}: holds {array.dtype} of shape {array.shape}, but features are numbers of shape "
-            "(clips, crops, dim) or (clips, dim). Extract it again, or move it out of the folder."
-        )
-    return array if array.ndim == 3 else array[:, np.newaxis]
+    return as_bag(array, str(path))
 
 
 class FeatureStore(Mapping[str, np.ndarray]):

@@ -32,8 +32,7 @@ def create_store(folder: Path, recipe: dict[str, Any]) -> None:
             if not (folder / STORE_FILE).exists():
                 if foreign := next(folder.rglob("*.npy"), None):
                     raise VadkitError(
-                        f"{folder}: holds arrays of an unknown recipe, such as {foreign.name}. "
-                        "Choose another --out."
+                        f"{folder}: holds arrays of an unknown recipe, such as {foreign.name}. Choose another --out."
                     )
                 document = {"format": "vadkit-store", "format_version": STORE_VERSION, "recipe": recipe}
                 draft.publish_bytes(folder / STORE_FILE, encode_json(document))
@@ -49,8 +48,7 @@ def check_recipe(folder: Path, recipe: dict[str, Any]) -> None:
             if stored.get(key) != recipe.get(key)
         )
         raise VadkitError(
-            f"{folder}: was made with another recipe.{differences}\n"
-            "Use the store's settings, or choose another --out."
+            f"{folder}: was made with another recipe.{differences}\nUse the store's settings, or choose another --out."
         )
 
 
@@ -119,9 +117,7 @@ class VideoWriter:
     def publish(self, meta: dict[str, Any]) -> None:
         header = io.BytesIO()
         shape = (self.rows, *self._row_shape)
-        np.lib.format.write_array_header_1_0(
-            header, {"descr": self._dtype.str, "fortran_order": False, "shape": shape}
-        )
+        np.lib.format.write_array_header_1_0(header, {"descr": self._dtype.str, "fortran_order": False, "shape": shape})
         assert header.tell() == _HEADER_BYTES
         final = array_path(self._folder, self._video)
         final.parent.mkdir(parents=True, exist_ok=True)

@@ -106,9 +106,7 @@ class Pipeline:
             return task.skip()
         origin = describe_source(source.path)
         first_clip = task.resume(f"{origin['fingerprint']} {settings.decoder}")
-        request = Request(
-            source.path, settings.decoder, settings.fps, threads, self._recipe.frames_used, first_clip
-        )
+        request = Request(source.path, settings.decoder, settings.fps, threads, self._recipe.frames_used, first_clip)
         with closing(decoder.read(request)) as messages:
             for message in messages:
                 if not task.is_open:

@@ -55,8 +55,9 @@ def download_url(address: str) -> Path:
 
 def download_from_hub(repository: str, filename: str) -> Path:
     """Use the cached copy where there is one: a store's weights must not change under it."""
-    import huggingface_hub
+    import huggingface_hub.constants
 
+    # Not through the environment, which timm's import of this library may already have read.
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
     cached = huggingface_hub.try_to_load_from_cache(repository, filename)
     if isinstance(cached, str):

@@ -21,7 +21,7 @@ class ClipImage(nn.Module):
 class XClipVideo(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
-        self.encoder, self.projection, self.integration = model.vision_model, model.visual_projection, model.mit
+        self.encoder, self.projection, self.integration = (model.vision_model, model.visual_projection, model.mit)
 
     def forward(self, clips: Tensor) -> Tensor:
         frames = self.projection(self.encoder(pixel_values=clips.transpose(1, 2).flatten(0, 1)).pooler_output)

@@ -1,5 +1,6 @@
 """The five Kinetics-400 networks of pytorchvideo (Fan et al., 2021), at WSADBench's feature points."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -46,7 +47,8 @@ _MODELS: dict[str, tuple[str, str, int, Callable[[nn.Module], nn.Module]]] = {
 
 def _build(constructor: str, state: State | None) -> nn.Module:
     # Imported here: it takes seconds, and a cached compiled model needs none of it.
-    from pytorchvideo.models import hub
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of its use of torch.jit
+        from pytorchvideo.models import hub
 
     return load_strictly(getattr(hub, constructor)(), state)
 

@@ -119,9 +119,7 @@ class PyAvReader(Reader):
         stated = stream.frames / rate if stream.container.format.name == "avi" else _seconds(stream.duration, stream)
         decoded = timeline.seconds + timeline.step
         if stated and stated - decoded > 3 * timeline.step and not 0 < stream.frames <= count:
-            self.warnings.append(
-                f"its header promises {stated:.1f} s, but {decoded:.1f} s decode: it may be truncated"
-            )
+            self.warnings.append(f"its header promises {stated:.1f} s, but {decoded:.1f} s decode: it may be truncated")
 
 
 def _stated_rate(stream: Any) -> float | None:

@@ -27,7 +27,7 @@ from vadkit.machine import cache_folder
 
 # `import openvino` reports its use over the network, unless this module is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import openvino as ov
+import openvino as ov  # noqa: E402
 
 log = logging.getLogger(__name__)
 

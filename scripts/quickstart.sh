@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Installs vadkit and runs its demo. Arguments go to `vadkit demo`.
+set -eo pipefail
+. "$(dirname "$0")/install.sh"
+vadkit demo "$@"
+echo
+echo "To use vadkit in this shell:  source $venv/bin/activate"

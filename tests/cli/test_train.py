@@ -1,0 +1,116 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import vadkit
+from tests.helpers import planted_bags, write_planted_project, write_store
+from vadkit.cli import main
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    write_planted_project(tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def train(capsys, *arguments):
+    assert main(["train", "--json", "--set", "epochs=30", "--set", "lr=0.01", *arguments]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def refusal(capsys, *arguments):
+    assert main(["train", *arguments]) == 2
+    printed = capsys.readouterr()
+    assert not printed.out and not Path("runs").exists()
+    return printed.err
+
+
+def test_a_run_holds_everything_and_opens_again(capsys):
+    result = train(capsys, "--labels", "labels.csv")
+    assert result["auc"] > 0.95 and result["abnormal_auc"] > 0.95 and set(result["classes"]) == {"fire", "theft"}
+    run = vadkit.open_run(result["run"])
+    assert (run.recipe, run.config["settings"]["lr"], len(run.train_videos)) == ({"backbone": "made-up"}, 0.01, 16)
+    bag = vadkit.open_features("features/planted")["abnormal/v01"]
+    np.testing.assert_array_equal(vadkit.mil.load(run.path).score_crops(bag), run.scores["abnormal/v01"])
+    assert Path(result["plot"]).read_bytes().startswith(b"\x89PNG")
+
+    assert main(["eval", result["run"], "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == result
+    assert main(["eval", result["run"], "--alignment", "grid"]) == 0
+    text = capsys.readouterr().out
+    assert "grid alignment" in text and "only each video's label" in text and "preferring the middle" in text
+
+
+def test_folder_names_are_enough_and_the_output_says_what_was_held_out(capsys):
+    result = train(capsys)
+    assert "6 of 24 videos were held out" in result["split"]
+    assert result["video_auc"] == 1 and result["auc"] is None and "--labels" in result["reasons"]["auc"]
+
+
+def test_neither_test_labels_nor_training_intervals_reach_the_weights(capsys):
+    first = train(capsys, "--labels", "labels.csv")["run"]
+    header, *rows = (line.split(",")[:3] for line in Path("labels.csv").read_text().splitlines())
+    flipped = [[video, split, str(int(label) ^ (split == "test"))] for video, split, label in reversed(rows)]
+    Path("labels.csv").write_text("\n".join(map(",".join, [header, *flipped])))
+    second = train(capsys, "--labels", "labels.csv")["run"]
+    assert first != second
+    assert Path(first, "model.safetensors").read_bytes() == Path(second, "model.safetensors").read_bytes()
+
+
+def test_with_no_test_videos_the_model_is_still_saved(capsys):
+    Path("labels.csv").write_text(Path("labels.csv").read_text().replace("test", "train"))
+    result = train(capsys, "--labels", "labels.csv")
+    assert result["reasons"]["auc"] == "there are no test videos"
+    assert vadkit.mil.load(result["run"]).name == "arnet"
+
+
+def test_random_weights_are_warned_of(capsys, caplog):
+    bags, _, _ = planted_bags(2)
+    write_store(Path("random"), {"normal/a": bags[0], "abnormal/b": bags[1]}, recipe={"random_weights": True})
+    train(capsys, "--features", "random")
+    assert "random weights" in caplog.text
+
+
+@pytest.mark.parametrize("video", ["normal/v00", "normal/v20"], ids=["test", "train"])
+def test_non_finite_features_are_named(capsys, video):
+    np.load(f"features/planted/{video}.npy", mmap_mode="r+")[7, 1, 2] = np.nan
+    assert f"{video}.npy: has non-finite features (NaN or infinity), first in clip 7" in refusal(
+        capsys, "--labels", "labels.csv"
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("v00,0\nv01,1\nv99,1", "no features in features/planted: v99"),
+        ("v00,0\nv02,0", "no training video is abnormal"),
+    ],
+)
+def test_bad_labels_are_refused(capsys, rows, message):
+    Path("labels.csv").write_text(f"video,label\n{rows}")
+    assert message in refusal(capsys, "--labels", "labels.csv")
+
+
+def test_an_existing_folder_is_never_overwritten(capsys):
+    assert "overwrites no run" in refusal(capsys, "--out", "features")
+
+
+def test_two_stores_need_a_choice(capsys):
+    Path("features/other").mkdir()
+    assert "features/other, features/planted. Name one with --features" in refusal(capsys)
+
+
+def test_pooled_arrays_ask_for_the_flag(capsys, shared):
+    data = shared / "ucf-crime-i3d"
+    assert "add --pooled" in refusal(capsys, "--features", str(data), "--labels", str(data / "labels.csv"))
+
+
+@pytest.mark.parametrize("name", ["run.json", "scores.h5", "metrics.json", "model.safetensors"])
+def test_a_damaged_run_is_named(capsys, name):
+    run = Path(train(capsys)["run"])
+    (run / name).write_bytes((run / name).read_bytes()[:50])
+    with pytest.raises(vadkit.VadkitError, match=name):
+        vadkit.open_run(run)
+        vadkit.mil.load(run)

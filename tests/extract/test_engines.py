@@ -1,0 +1,149 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from tests.helpers import TINY, numbered_frame, relative_error
+from vadkit import VadkitError
+from vadkit.extract import engines
+from vadkit.extract.engines import start_engines, vino
+from vadkit.extract.engines.folding import fold_batch_norms
+from vadkit.extract.engines.half import HalfPrecisionGuard
+from vadkit.extract.engines.winograd import use_winograd
+from vadkit.extract.frozen import FrozenBackbone
+from vadkit.extract.settings import Settings
+
+CLIPS = [[np.stack([numbered_frame(seed, seed=seed)] * 2)] for seed in range(4)]
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+def start(**options):
+    settings = Settings(**{**TINY, "crops": 10, **options})
+    return start_engines(FrozenBackbone(settings), settings)[0]
+
+
+def run(engine, clips=CLIPS):
+    with engine.running():
+        return engine.submit(clips)()[0]
+
+
+def test_openvino_in_float32_is_the_default_and_torch_stands_in(monkeypatch):
+    assert start(engine="auto").record == {"engine": "openvino", "device": "cpu", "precision": "float32"}
+    monkeypatch.setattr(engines, "find_spec", lambda name: None)
+    assert start(engine="auto").record["engine"] == "torch"
+
+
+def test_a_network_that_openvino_cannot_take_falls_back_unless_it_was_asked_for(monkeypatch, tmp_path):
+    monkeypatch.setenv("VADKIT_CACHE", str(tmp_path))
+    monkeypatch.setattr(vino.ov, "convert_model", None)
+    assert start(engine="auto").record["engine"] == "torch"
+    with pytest.raises(VadkitError, match="Use --engine torch"):
+        start(engine="openvino")
+
+
+def test_the_compiled_model_is_cached_and_a_damaged_one_is_made_again(monkeypatch, tmp_path):
+    monkeypatch.setenv("VADKIT_CACHE", str(tmp_path))
+    conversions, convert = [], vino._convert
+    monkeypatch.setattr(vino, "_convert", lambda *arguments: conversions.append(1) or convert(*arguments))
+    expected = run(start(engine="openvino"))
+    np.testing.assert_array_equal(run(start(engine="openvino")), expected)
+    assert len(conversions) == 1
+    (blob,) = (tmp_path / "openvino").iterdir()
+    np.memmap(blob)[blob.stat().st_size // 2] ^= 1
+    np.testing.assert_array_equal(run(start(engine="openvino")), expected)
+    assert len(conversions) == 2
+
+
+def test_openvino_opens_no_connection_and_never_loads_its_telemetry(tmp_path):
+    code = """
+import os, sys
+# Ends the process before any packet could leave.
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(7))
+from tests.extract.test_engines import run, start
+run(start(engine="openvino"))
+assert not [name for name, module in sys.modules.items() if name.startswith("openvino_telemetry") and module]
+"""
+    environment = {**os.environ, "HOME": str(tmp_path), "VADKIT_CACHE": str(tmp_path / "cache")}
+    environment.pop("CI", None)  # the telemetry keeps quiet where this is set
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True, cwd=Path(__file__).parents[2])
+    assert not (tmp_path / "intel").exists()
+
+
+@pytest.mark.parametrize(
+    ("conv", "shape"),
+    [
+        (nn.Conv2d(128, 130, 3, padding=1), (2, 128, 7, 11)),
+        (nn.Conv3d(128, 128, (1, 3, 3), padding=(0, 1, 1), bias=False), (1, 128, 3, 1, 8)),
+        (nn.Conv3d(300, 256, (3, 1, 1), padding=(1, 0, 0)), (1, 300, 9, 2, 3)),
+    ],
+)
+@torch.no_grad()
+def test_winograd_equals_the_convolution(conv, shape):
+    maps, network = torch.randn(shape), use_winograd(nn.Sequential(conv))
+    assert network[0] is not conv
+    assert relative_error(network(maps), conv(maps)) < 5e-5
+
+
+@torch.no_grad()
+def test_a_norm_is_folded_only_where_it_alone_reads_the_convolution():
+    class Network(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.alone, self.shared = (nn.Sequential(nn.Conv2d(3, 3, 1), nn.BatchNorm2d(3)) for _ in range(2))
+
+        def forward(self, maps):
+            maps = self.shared[0](self.alone(maps))
+            return maps + self.shared[1](maps)
+
+    network, maps = Network(), torch.randn(2, 3, 4, 4)
+    network(maps * 9)
+    expected = network.eval()(maps)
+    torch.testing.assert_close(fold_batch_norms(network)(maps), expected)
+    assert (type(network.alone[1]), type(network.shared[1])) == (nn.Identity, nn.BatchNorm2d)
+
+
+@pytest.mark.parametrize("fitting", [3, 0])
+def test_the_batch_shrinks_when_memory_runs_out(fitting):
+    def allocate(_module, inputs):
+        if len(inputs[0]) > fitting:
+            raise torch.OutOfMemoryError
+
+    engine = start()
+    expected = run(engine)
+    engine._network.register_forward_pre_hook(allocate)
+    if fitting:
+        assert relative_error(run(engine), expected) < 1e-5 and engine._batch_views == 2
+    else:
+        with pytest.raises(VadkitError, match="too little free memory"):
+            run(engine)
+
+
+@pytest.mark.parametrize(("scale", "precision"), [(1, "float16"), (1e6, "float32")])
+@torch.no_grad()
+def test_half_precision_is_measured_and_dropped_where_it_fails(scale, precision):
+    record, network, batch = {"device": "cpu"}, nn.Linear(64, 64), torch.randn(2, 64) * scale
+    with HalfPrecisionGuard(record, network, "cpu", enabled=True).casting(batch):
+        assert network(batch).dtype == getattr(torch, precision)
+    assert record["precision"] == precision
+    assert 0 < record["precision_error"] < 0.01 if precision == "float16" else "precision_error" not in record
+
+
+@pytest.mark.slow
+def test_torch_compile_gives_the_same_features():
+    assert relative_error(run(start(compile=True)), run(start())) < 1e-4
+
+
+@needs_cuda
+@pytest.mark.parametrize("backbone", [TINY["backbone"], "x3d", "sf50", "mvit"])
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("auto", 2e-2)])
+def test_cuda_equals_the_cpu(backbone, precision, tolerance):
+    clips = CLIPS if backbone == TINY["backbone"] else [[np.stack([numbered_frame(n) for n in range(16)])]]
+    engine = start(backbone=backbone, device="cuda:0", precision=precision, crops=5)
+    assert relative_error(run(engine, clips), run(start(backbone=backbone, crops=5), clips)) < tolerance
+    assert engine.record["precision"] == ("float16" if precision == "auto" else "float32")
+    assert engine.stopwatch.take()["network"] > 0

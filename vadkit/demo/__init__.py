@@ -1,0 +1,39 @@
+"""The whole path, from video to a plot, on footage that is drawn on the spot."""
+
+import logging
+import os
+from pathlib import Path
+
+from vadkit.data.runs import Run
+from vadkit.demo.footage import draw_footage
+from vadkit.errors import VadkitError
+from vadkit.extract import extract_features
+from vadkit.training import train, unused_path
+
+log = logging.getLogger(__name__)
+
+BACKBONE = "timm:resnet18.a1_in1k"
+_MARK = ".vadkit-demo"
+
+
+def run_demo(
+    out: str | os.PathLike[str] = "vadkit-demo", *, weights: str | os.PathLike[str] | None = None, progress: bool = True
+) -> Run:
+    """Draw videos and labels in `out`, extract with pretrained ResNet-18, train AR-Net and evaluate it."""
+    folder = Path(out)
+    if folder.exists() and not (folder / _MARK).exists() and (folder.is_file() or any(folder.iterdir())):
+        raise VadkitError(f"{folder}: holds other files, which the demo could overwrite. Choose another --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARK).touch()
+    log.info("1/3 Drawing a street into %s: in the abnormal videos, a car crosses the pavement.", folder)
+    draw_footage(folder)
+    log.info("2/3 Extracting features with %s.", BACKBONE)
+    store = folder / "features" / "resnet18"
+    summary = extract_features(
+        folder / "videos", backbone=BACKBONE, crops=1, weights=weights, out=store, progress=progress
+    )
+    if summary.failed:
+        raise VadkitError(next(iter(summary.failed.values())))
+    log.info("3/3 Training AR-Net, which is told only whether each video is abnormal, not when.")
+    run = unused_path(folder / "runs" / "arnet")
+    return train(store, labels=folder / "labels.csv", model="arnet", out=run, progress=progress)

@@ -85,4 +85,7 @@ def test_the_baselines_of_ucf_crime(shared):
     found = evaluate_videos(truth, {each.video: np.zeros(32) for each in truth}, pooled=True)
     assert (found["test_videos"], found["test_frames"], len(found["classes"])) == (290, 1_111_808, 13)
     assert found["baselines"]["video_label_auc"] == pytest.approx(0.816, abs=0.001)
-    assert found["baselines"]["middle_abnormal_auc"] == pytest.approx(0.62, abs=0.005)
+    abnormal = [each for each in truth if each.label]
+    masks = np.concatenate([each.mask(each.frames) for each in abnormal])
+    nearness = np.concatenate([-np.abs(np.linspace(-1, 1, each.frames)) for each in abnormal])
+    assert found["baselines"]["middle_abnormal_auc"] == pytest.approx(roc_auc_score(masks, nearness), abs=1e-4)

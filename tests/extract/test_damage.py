@@ -42,7 +42,7 @@ def test_frames_after_a_damaged_stretch_keep_their_place(tmp_path, name, options
 
 @pytest.mark.parametrize(("name", "options"), CONTAINERS[:4])
 def test_only_the_damage_is_filled_and_not_the_gaps_of_a_variable_rate(tmp_path, name, options):
-    times = [*range(20), *range(70, 190), *range(300, 310)]
+    times = [*range(50), *range(70, 115), *range(300, 355)]
     frames, _ = decode(wipe(write_video(tmp_path / name, 150, g="10", times=times, **options), 63, 77))
     assert [frame_number(frame) for frame in frames[100:]] == list(range(100, 150))
 

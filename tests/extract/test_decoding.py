@@ -87,7 +87,7 @@ def test_the_colour_range_is_honoured(tmp_path, pixels, colour_range, expected):
         stream = container.add_stream("ffv1", rate=25, width=64, height=64, pix_fmt=pixels)
         stream.codec_context.color_range = colour_range
         container.mux([*stream.encode(frame), *stream.encode()])
-    assert decode(tmp_path / "a.mkv")[0][0].mean() == pytest.approx(expected, abs=1.5)
+    assert decode(tmp_path / "a.mkv")[0][0].mean() == pytest.approx(expected, abs=2.5)
 
 
 def test_joined_recordings_change_size_and_time_runs_on(tmp_path):

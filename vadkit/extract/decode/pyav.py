@@ -1,7 +1,5 @@
 """Video files through PyAV."""
 
-import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,32 +10,13 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from vadkit.errors import VadkitError
+from vadkit.extract.decode.packets import decode_frames, ffmpeg_complaints, to_seconds
 from vadkit.extract.decode.reader import MAX_FRAME_PIXELS, Frame, Reader, check_frame_size
 from vadkit.extract.decode.timeline import Timeline
 
 _REMEDY = "Check that it plays, and replace or remove it."
 _FALLBACK_RATE = 25.0
 _MAX_RATE = 1000  # at or past this, a header is giving its clock's resolution
-_MAX_READ_ERRORS_IN_A_ROW = 100
-
-
-@contextmanager
-def _ffmpeg_complaints() -> Iterator[Callable[[], bool]]:
-    """Yield a test for whether FFmpeg has logged an error since the last call.
-
-    A demuxer that skips a damaged stretch says so nowhere else. The log is caught at the descriptor,
-    because PyAV's own capture can deadlock with decoding threads.
-    """
-    av.logging.restore_default_callback()
-    av.logging.set_libav_level(av.logging.ERROR)
-    with tempfile.TemporaryFile(buffering=0) as log:
-        stderr = os.dup(2)
-        os.dup2(log.fileno(), 2)
-        try:
-            yield lambda: log.tell() > 0 and log.seek(0) == 0
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
 
 
 def _upright(frame: av.VideoFrame) -> Callable[[np.ndarray], np.ndarray]:
@@ -75,14 +54,14 @@ class PyAvReader(Reader):
             yield container, streams[0]
 
     def estimate_frames(self) -> int:
-        with _ffmpeg_complaints(), self._open() as (container, stream):
+        with ffmpeg_complaints(), self._open() as (container, stream):
             by_duration = (container.duration or 0) / av.time_base * (_stated_rate(stream) or 0)
             # Raw streams state neither: about 0.1 bit a pixel is usual.
             by_size = container.size * 80 / max(1, stream.codec_context.width * stream.codec_context.height)
             return max(1, round(stream.frames or by_duration or by_size))
 
     def frames(self) -> Iterator[Frame]:
-        with _ffmpeg_complaints() as complained, self._open() as (container, stream):
+        with ffmpeg_complaints() as complained, self._open() as (container, stream):
             stream.codec_context.thread_type = "AUTO"
             stream.codec_context.thread_count = self.threads
             is_raw = bool(container.format.flags & av.format.Flags.no_timestamps.value)
@@ -95,12 +74,12 @@ class PyAvReader(Reader):
                 return upright(reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray())
 
             count, last_good = 0, None
-            for frame in _decoded(container, stream, timeline, complained):
+            for frame in decode_frames(container, stream, timeline, complained):
                 check_frame_size(frame.width, frame.height)
                 upright = upright or _upright(frame)
                 # AVI stores no presentation times; those that FFmpeg guesses are out of order with B-frames.
                 ticks = None if is_raw else frame.dts if container.format.name == "avi" else frame.pts
-                for seconds in timeline.place(_seconds(ticks, stream), is_key=frame.key_frame):
+                for seconds in timeline.place(to_seconds(ticks, stream), is_key=frame.key_frame):
                     assert last_good is not None
                     count += 1
                     yield Frame(seconds, last_good, held=True)
@@ -115,8 +94,8 @@ class PyAvReader(Reader):
     def _warn_of_losses(self, stream: Any, timeline: Timeline, count: int, rate: float) -> None:
         assert timeline.seconds is not None
         if timeline.first_damage is not None:
-            self.warnings.append(f"damaged or cut short: decoding errors from {timeline.first_damage:.1f} s on")
-        stated = stream.frames / rate if stream.container.format.name == "avi" else _seconds(stream.duration, stream)
+            self.warnings.append(f"damaged or truncated: decoding errors from {timeline.first_damage:.1f} s on")
+        stated = stream.frames / rate if stream.container.format.name == "avi" else to_seconds(stream.duration, stream)
         decoded = timeline.seconds + timeline.step
         if stated and stated - decoded > 3 * timeline.step and not 0 < stream.frames <= count:
             self.warnings.append(f"its header promises {stated:.1f} s, but {decoded:.1f} s decode: it may be truncated")
@@ -125,39 +104,3 @@ class PyAvReader(Reader):
 def _stated_rate(stream: Any) -> float | None:
     rates = (stream.average_rate, stream.guessed_rate)
     return next((float(rate) for rate in rates if rate and 0 < rate < _MAX_RATE), None)
-
-
-def _seconds(ticks: int | None, stream: Any) -> float | None:
-    return None if ticks is None or not stream.time_base else float(ticks * stream.time_base)
-
-
-def _packets(container: Any, stream: Any, timeline: Timeline) -> Iterator[av.Packet | None]:
-    """Yield the stream's packets, reading on after errors, and last None, which drains a decoder."""
-    errors = 0
-    while errors < _MAX_READ_ERRORS_IN_A_ROW:
-        try:
-            for packet in container.demux(stream):
-                if packet.size:
-                    errors = 0
-                    yield packet
-            break
-        except (av.FFmpegError, IndexError):  # IndexError: damage made up a new stream
-            errors += 1
-            timeline.note_damage()
-    yield None
-
-
-def _decoded(
-    container: Any, stream: Any, timeline: Timeline, complained: Callable[[], bool]
-) -> Iterator[av.VideoFrame]:
-    for packet in _packets(container, stream, timeline):
-        damaged = packet is not None and packet.is_corrupt
-        if packet is not None and not packet.is_discard:
-            timeline.note_packet(_seconds(packet.pts, stream))
-        try:
-            frames = stream.codec_context.decode(packet)
-        except av.FFmpegError:
-            frames, damaged = [], True
-        if complained() or damaged or any(frame.is_corrupt for frame in frames):
-            timeline.note_damage()
-        yield from frames

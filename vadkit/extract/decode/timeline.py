@@ -1,6 +1,7 @@
 """When each decoded frame is shown, and which frames damage has taken."""
 
 import heapq
+import math
 from collections import deque
 from statistics import median
 
@@ -8,6 +9,8 @@ from statistics import median
 MAX_HELD_SECONDS = 600.0
 # Frames leave a decoder at most this many packets after they enter it, threads and reordering together.
 _DECODER_DELAY = 32
+# A demuxer complains at most this many packets before the hole that it skipped.
+_DEMUXER_DELAY = 4
 
 
 class Timeline:
@@ -23,7 +26,8 @@ class Timeline:
         self._awaited: list[float] = []  # a heap of the stamps of packets whose frame has not come
         self._last_stamp: float | None = None
         self._origin = 0.0
-        self._suspect_frames = 0
+        self._suspect_frames = self._suspect_packets = 0
+        self._suspect_until = -math.inf  # packets may be missing up to this stamp
         self._awaits_key_frame = False
         self.seconds: float | None = None  # of the latest frame
         self.first_damage: float | None = None
@@ -32,18 +36,18 @@ class Timeline:
     def step(self) -> float:
         return median(self._steps)
 
-    @property
-    def is_near_damage(self) -> bool:
-        return self._suspect_frames > 0
-
     def note_packet(self, stamp: float | None) -> None:
         if stamp is not None:
             heapq.heappush(self._awaited, stamp)
+            if self._suspect_packets:
+                self._suspect_packets -= 1
+                self._suspect_until = max(self._awaited)
 
     def note_damage(self) -> None:
         if self.seconds is None:  # a stream cut in mid-GOP starts so, and there is nothing yet to hold
             return
-        self._suspect_frames, self._awaits_key_frame = _DECODER_DELAY, True
+        self._suspect_frames, self._suspect_packets, self._awaits_key_frame = _DECODER_DELAY, _DEMUXER_DELAY, True
+        self._suspect_until = max(self._awaited, default=self._suspect_until)
         if self.first_damage is None:
             self.first_damage = self.seconds
 
@@ -64,8 +68,8 @@ class Timeline:
             return []
         self.seconds = now = stamp - self._origin
         lost = []
-        if (self.is_near_damage or self._awaits_key_frame) and now - before <= MAX_HELD_SECONDS:
-            if self._lists_every_packet:
+        if (self._suspect_frames or self._awaits_key_frame) and now - before <= MAX_HELD_SECONDS:
+            if self._lists_every_packet or stamp > self._suspect_until:
                 lost = [each - self._origin for each in undecoded if before < each - self._origin < now]
             else:
                 count = round((now - before) / self.step)

@@ -7,7 +7,6 @@ DATA holds ucf-crime-i3d/, ur-fall/ and ucsd-ped2/. Features stay in FOLDER, so 
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,7 +52,7 @@ def cosines(first: Path, second: Path) -> np.ndarray:
 
 def measure(case: Case, data: Path, work: Path) -> float:
     """Print the case's row, and return its mean frame AUC."""
-    store, start = store_of(case, data, work), time.perf_counter()
+    store = store_of(case, data, work)
     options = {"labels": data / case.dataset / "labels.csv", "model": case.model, "pooled": case.features == "released"}
     with tempfile.TemporaryDirectory() as runs:
         found = [
@@ -68,7 +67,6 @@ def measure(case: Case, data: Path, work: Path) -> float:
         values = [each[key] for each in found]
         cells.append(f"{np.mean(values):.3f} ± {np.std(values, ddof=1):.3f} ({found[0]['baselines'][baseline]:.3f})")
     cells.append(f"{np.mean([each['video_auc'] for each in found]):.3f}")
-    cells.append(f"{(time.perf_counter() - start) / len(SEEDS):.0f} s")
     if case.features.endswith("-fast"):
         alike = cosines(store, store_of(case._replace(features=case.features.removesuffix("-fast")), data, work))
         cells.append(f"cosine to exact: mean {alike.mean():.3f}, least {alike.min():.3f}")
@@ -82,8 +80,8 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("work"))
     parser.add_argument("--datasets", nargs="+", choices=sorted({case.dataset for case in CASES}))
     args = parser.parse_args()
-    print("| data | features | model | AUC (baseline) | AP | AUC in abnormal videos | video AUC | a seed |")
-    print("| --- " * 8 + "|")
+    print("| data | features | model | AUC (baseline) | AP | AUC in abnormal videos | video AUC |")
+    print("| --- " * 7 + "|")
     for case in CASES:
         if not args.datasets or case.dataset in args.datasets:
             measure(case, args.data, args.work)

@@ -51,6 +51,7 @@ def test_labels_join_by_id_and_times_become_frames(read):
         CLEAN.replace(",1,1600", ",Abnormal,1600.0").replace(",0,,,", ",normal,N/A,-1,-1"),
         CLEAN.replace("cam1/a", r"C:\footage\cam1\a.MP4").replace("b,train,0,,,", "b.avi,train,0"),
         CLEAN + CLEAN,
+        CLEAN.replace("1,1600,2,61.6", "1E+00,1.600e+03,2E+00,6.16E+01"),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(read, text):
@@ -65,6 +66,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, text):
         ("b,2,,", "line 2: label '2' is no label"),
         ("b,,,", "line 2: label '' is no label"),
         (",1,1,2", "names no video"),
+        ('"b,1,,\nc,0,,', "unclosed quote"),
         ("b,1,5,", "only one of start and end"),
         ("b,1,5,5", "not after"),
         ("b,0,1,2", "normal video has an anomalous interval"),

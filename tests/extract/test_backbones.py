@@ -77,7 +77,9 @@ def whole_frames(clip, indices, mean, std):
 def test_timm_with_published_weights_sees_the_whole_frame(clip, engine):
     model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
     expected = model(whole_frames(clip, (4, 12), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))).mean(dim=0)
-    assert relative_error(features(Settings(backbone=RESNET, crops=1, engine=engine), clip)[0], expected) < 1e-4
+    assert (
+        relative_error(features(Settings(backbone=RESNET, crops=1, engine=engine), clip[[4, 12]])[0], expected) < 1e-4
+    )
 
 
 @pytest.mark.parametrize("name", ["test_efficientnet", "test_vit", "test_convnext", "test_nfnet"])

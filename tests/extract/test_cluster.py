@@ -30,7 +30,8 @@ def worker_writing(pids, least_bytes):
 def test_a_cluster_that_loses_a_worker_makes_the_store_of_one_process(long_job, tmp_path):
     videos, expected = long_job
     inputs = [videos, tmp_path / "broken.mp4"]
-    inputs[1].write_text("not a video")
+    inputs[1].mkdir()
+    (inputs[1] / "0.png").write_text("not an image")
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,

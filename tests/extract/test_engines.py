@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from tests.helpers import TINY, numbered_frame, relative_error
 from vadkit import VadkitError
 from vadkit.extract import engines
 from vadkit.extract.engines import start_engines, vino
+from vadkit.extract.engines.cuda import CudaEngine
 from vadkit.extract.engines.folding import fold_batch_norms
 from vadkit.extract.engines.half import HalfPrecisionGuard
 from vadkit.extract.engines.winograd import use_winograd
@@ -44,6 +46,18 @@ def test_a_network_that_openvino_cannot_take_falls_back_unless_it_was_asked_for(
     assert start(engine="auto").record["engine"] == "torch"
     with pytest.raises(VadkitError, match="Use --engine torch"):
         start(engine="openvino")
+
+
+def test_bfloat16_needs_fast_and_a_processor_that_has_it(monkeypatch):
+    exact, real = run(start(engine="openvino", fast=True, precision="float32")), vino.ov.Core.get_property
+    monkeypatch.setattr(
+        vino.ov.Core,
+        "get_property",
+        lambda core, device, key: ["BF16"] if key == "OPTIMIZATION_CAPABILITIES" else real(core, device, key),
+    )
+    assert start(engine="openvino").record["precision"] == "float32"
+    engine = start(engine="openvino", fast=True)
+    assert engine.record["precision"] == "bfloat16" and relative_error(run(engine), exact) < 0.05
 
 
 def test_the_compiled_model_is_cached_and_a_damaged_one_is_made_again(monkeypatch, tmp_path):
@@ -131,6 +145,24 @@ def test_half_precision_is_measured_and_dropped_where_it_fails(scale, precision)
         assert network(batch).dtype == getattr(torch, precision)
     assert record["precision"] == precision
     assert 0 < record["precision_error"] < 0.01 if precision == "float16" else "precision_error" not in record
+
+
+def test_the_cuda_engine_redoes_an_overflowed_batch_in_float32(monkeypatch):
+    """Its bookkeeping only: the streams and events are mocks, and the CPU computes."""
+    cuda = MagicMock(**{"max_memory_allocated.return_value": 10, "memory_allocated.return_value": 0})
+    cuda.mem_get_info.return_value = (100, 100)
+    cuda.Event.return_value.elapsed_time.return_value = 1.0
+    expected, settings = run(start()), Settings(**{**TINY, "crops": 10})
+    backbone = FrozenBackbone(settings)
+    monkeypatch.setattr(torch, "cuda", cuda)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
+    monkeypatch.setattr(torch.Tensor, "record_stream", lambda tensor, stream: None)
+
+    engine = CudaEngine(backbone, "cpu", half=True, compile=False)
+    assert (engine._batch_views, engine.batch_clips) == (4, 2)
+    assert 0 < relative_error(run(engine, CLIPS[:1]), expected[:1]) < 0.01 and engine.record["precision"] == "float16"
+    engine._network.register_forward_hook(lambda _, __, rows: rows * (np.inf if rows.dtype == torch.half else 1))
+    assert relative_error(run(engine), expected) < 1e-5 and engine.record["precision"] == "float32"
 
 
 @pytest.mark.slow

@@ -77,8 +77,9 @@ def test_another_video_of_the_same_name_does_not_replace_the_first(videos, tmp_p
     assert len(vadkit.open_features(tmp_path / "store")["a"]) == 3
 
 
-def test_fps_can_be_given_to_frames_that_are_already_extracted(tmp_path):
-    folder = write_frames(tmp_path / "frames", 20)
+@pytest.mark.parametrize(("write", "name"), [(write_frames, "frames"), (write_video, "frames.h264")])
+def test_fps_can_be_given_to_untimed_frames_that_are_already_extracted(tmp_path, write, name):
+    folder = write(tmp_path / name, 20)
     extract(folder, tmp_path / "store")
     assert extract(folder, tmp_path / "store", fps=4).skipped == ["frames"]
     assert vadkit.open_features(tmp_path / "store").meta("frames")["clip_start_seconds"] == [0, 4]
@@ -93,6 +94,12 @@ def test_bad_files_are_named_and_the_rest_go_on(videos, tmp_path):
     assert set(summary.failed) == {"empty", "dangling", "pipe", "long" * 62} and len(summary.extracted) == 3
     assert all(f"{video}.mp4: " in message for video, message in summary.failed.items())
     assert litter(tmp_path / "store") == []
+
+
+def test_what_a_header_shows_to_be_bad_is_refused_before_any_engine_starts(tmp_path, monkeypatch):
+    (tmp_path / "a.y4m").write_bytes(b"YUV4MPEG2 W10000 H10000 F25:1 C420\nFRAME\n")
+    monkeypatch.setattr("vadkit.extract.job.start_engines", None)
+    assert "past the limit" in extract(tmp_path / "a.y4m", tmp_path / "store").failed["a"]
 
 
 def test_fast_and_exact_features_do_not_mix(videos, tmp_path):

@@ -75,7 +75,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"vadkit {__version__}")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="each has its own --help")
-    arguments = list(sys.argv[1:] if argv is None else argv)
+    arguments = sys.argv[1:] if argv is None else [*argv]
     return run_command(parser.parse_args(arguments[:1] or ["--help"]).command, arguments[1:])
 
 

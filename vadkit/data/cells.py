@@ -4,6 +4,7 @@ Each function raises ValueError with the rest of a sentence that starts with the
 """
 
 import re
+from decimal import Decimal
 
 LABEL_WORDS = {
     **dict.fromkeys(("0", "normal", "false", "no"), 0),
@@ -24,11 +25,23 @@ def _is_blank(text: str) -> bool:
     return text.casefold() in _BLANKS or bool(re.fullmatch(r"-1([.,]0+)?", text))
 
 
+def _without_exponent(text: str) -> str:
+    """Spell out 1.5E+03, as numpy and narrow spreadsheet columns write numbers."""
+    is_scientific = re.fullmatch(r"-?[0-9](\.[0-9]+)?[eE][+-][0-9]{2}", text)
+    return f"{Decimal(text).normalize():f}" if is_scientific else text
+
+
 def parse_label(text: str) -> int:
-    word = re.sub(r"[.,]0+$", "", text.casefold())
+    word = re.sub(r"[.,]0+$", "", _without_exponent(text).casefold())
     if word not in LABEL_WORDS:
         raise ValueError("is no label. Write 0 or normal, 1 or abnormal")
     return LABEL_WORDS[word]
+
+
+def parse_name(text: str) -> str:
+    if "\n" in text:
+        raise ValueError("runs over several lines. Look for an unclosed quote")
+    return text
 
 
 def parse_split(text: str) -> str | None:
@@ -38,6 +51,7 @@ def parse_split(text: str) -> str | None:
 
 
 def parse_frame(text: str) -> int | None:
+    text = _without_exponent(text)
     if _is_blank(text):
         return None
     if re.fullmatch(r"[1-9][0-9]{0,2}[.,]000", text):
@@ -51,6 +65,7 @@ def parse_frame(text: str) -> int | None:
 
 
 def parse_seconds(text: str) -> float | None:
+    text = _without_exponent(text)
     if _is_blank(text):
         return None
     if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):

@@ -10,7 +10,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from vadkit.data.cells import parse_frame, parse_label, parse_seconds, parse_split
+from vadkit.data.cells import parse_frame, parse_label, parse_name, parse_seconds, parse_split
 from vadkit.errors import VadkitError, some
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 MAX_FILE_BYTES = 100_000_000
 _HEADER_WITHIN_LINES = 50
 _COLUMNS: dict[str, Callable[[str], Any]] = {
-    "video": str,
+    "video": parse_name,
     "label": parse_label,
     "split": parse_split,
     "frames": parse_frame,
@@ -26,8 +26,8 @@ _COLUMNS: dict[str, Callable[[str], Any]] = {
     "end_frame": parse_frame,
     "start": parse_seconds,
     "end": parse_seconds,
-    "class": str,
-    "group": str,
+    "class": parse_name,
+    "group": parse_name,
 }
 _COLUMN_BY_LETTERS = {name.replace("_", ""): name for name in _COLUMNS}
 

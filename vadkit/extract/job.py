@@ -100,27 +100,41 @@ def _extract(
     check_recipe(store, backbone.recipe.to_json())
     if backbone.recipe.random_weights:
         log.warning("The weights are random: these features serve for timing and tests, not for detection.")
-    # Shards divide all the videos, finished or not, so that they agree whenever each one starts.
-    lengths = estimate_frames(sources) if share else {}
-    sources = shard_of(lengths, *share) if share else sources
-    unfinished = _unfinished(sources, settings, summary)
-    lengths = {source: lengths[source] for source in unfinished} if share else estimate_frames(unfinished)
-    if unfinished and scheduler:
+    lengths = _plan(sources, settings, summary, share)
+    if lengths and scheduler:
         from vadkit.extract.cluster import connect, run_on_cluster
 
+        backbone.published_model()  # weights that do not fit must leave no recipe behind
         with connect(scheduler) as client:
             create_store(store, backbone.recipe.to_json())
             with closing(Progress(summary, lengths, show=show_progress)) as progress:
                 run_on_cluster(client, longest_first(lengths), backbone.recipe, settings, progress)
-    elif unfinished:
-        # Before the store is made, so that weights which do not fit leave no recipe behind.
+    elif lengths:
         engines = start_engines(backbone, settings)
         create_store(store, backbone.recipe.to_json())
         with closing(Progress(summary, lengths, show=show_progress)) as progress:
-            Pipeline(store, backbone.recipe, settings, engines, progress).run(unfinished)
+            Pipeline(store, backbone.recipe, settings, engines, progress).run(list(lengths))
     # Another shard's dead draft is its saved progress, and not ours to remove.
     if not share:
         remove_dead_drafts(store)
+
+
+def _plan(
+    sources: list[Source], settings: Settings, summary: Summary, share: tuple[int, int] | None
+) -> dict[Source, int]:
+    """Return the videos to extract with their estimated frames, and enter the others in the summary."""
+    if share:
+        # Shards divide all the videos, finished or not, so that they agree whenever each one starts.
+        lengths, refused = estimate_frames(sources)
+        unfinished = _unfinished(shard_of(lengths, *share), settings, summary)
+    else:
+        unfinished = _unfinished(sources, settings, summary)
+        lengths, refused = estimate_frames(unfinished)
+    for source in unfinished:
+        if source in refused:
+            summary.failed[source.id] = refused[source]
+            log.warning("%s", refused[source])
+    return {source: lengths[source] for source in unfinished if source not in refused}
 
 
 def _unfinished(sources: list[Source], settings: Settings, summary: Summary) -> list[Source]:

@@ -120,6 +120,7 @@ class Pipeline:
 
     def _consume(self, engine: Engine) -> None:
         finish_previous: Callable[[], None] | None = None
+        engine.stopping = self._stopping
         with engine.running():
             while (finish_previous or not self._queue.is_drained) and not self._stopping.is_set():
                 batch = self._queue.take(engine.batch_clips, wait=finish_previous is None)

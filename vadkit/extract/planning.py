@@ -12,8 +12,7 @@ from vadkit.data.documents import read_json
 from vadkit.data.store import CLIP_FRAMES, array_path, meta_path, open_array
 from vadkit.data.store_writer import write_meta
 from vadkit.errors import VadkitError
-from vadkit.extract.decode.messages import Request
-from vadkit.extract.decode.process import Decoder
+from vadkit.extract.decode.process import Decoder, DecoderLost
 from vadkit.extract.sources import Source, describe_source
 from vadkit.machine import usable_cores
 
@@ -42,7 +41,7 @@ def is_finished(store: Path, source: Source, fps: float | None) -> bool:
             )
         return False
     updated = {**meta, "source": now}
-    if fps and source.path.is_dir() and fps != meta["fps"]:
+    if fps and not meta["has_timestamps"] and fps != meta["fps"]:
         starts = [round(frame / fps, 6) for frame in range(0, meta["frames"], CLIP_FRAMES)]
         updated.update(fps=fps, seconds=round(meta["frames"] / fps, 6), clip_start_seconds=starts)
     if updated != meta:
@@ -50,17 +49,26 @@ def is_finished(store: Path, source: Source, fps: float | None) -> bool:
     return True
 
 
-def estimate_frames(sources: Sequence[Source]) -> dict[Source, int]:
-    """Read each header, in decoder processes: merely opening a bad file can crash or hang."""
+def estimate_frames(sources: Sequence[Source]) -> tuple[dict[Source, int], dict[Source, str]]:
+    """Return each video's length by its header, and what is wrong with those refused at a glance.
+
+    Decoder processes do the reading, since merely opening a bad file can crash or hang.
+    """
     decoders = [Decoder() for _ in range(min(usable_cores(), 8, 1 + len(sources) // 100))]
-    lengths: dict[Source, int] = {}
+    lengths = dict.fromkeys(sources, 0)
+    refused: dict[Source, str] = {}
     waiting = list(sources)
 
     def probe(decoder: Decoder) -> None:
         with decoder, suppress(IndexError):
             while source := waiting.pop():
-                is_ordinary = source.path.is_file() or source.path.is_dir()
-                lengths[source] = decoder.estimate_frames(Request(source.path)) if is_ordinary else 0
+                try:
+                    if source.path.is_file() or source.path.is_dir():  # a named pipe would block
+                        lengths[source] = decoder.estimate_frames(source.path)
+                except DecoderLost:
+                    pass  # perhaps not the file's fault: it gets its turn
+                except VadkitError as error:
+                    refused[source] = f"{source.path}: {error}"
 
     with ThreadPoolExecutor(len(decoders)) as pool:
         try:
@@ -69,7 +77,7 @@ def estimate_frames(sources: Sequence[Source]) -> dict[Source, int]:
             waiting.clear()
             for decoder in decoders:
                 decoder.cancel()
-    return lengths
+    return lengths, refused
 
 
 def longest_first(lengths: dict[Source, int]) -> list[Source]:

@@ -1,6 +1,6 @@
 """Training videos pooled to a fixed number of segments, once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
@@ -33,7 +33,7 @@ class PooledBags:
     def __init__(self, bags: Iterable[tuple[str, ArrayLike]], segments: int) -> None:
         # Not the system's temporary folder, which is often memory itself.
         folder = cache_folder("pooled")
-        self._file = SpooledTemporaryFile(_KEPT_IN_MEMORY_BYTES, dir=folder)  # noqa: SIM115 - see `close`
+        self._file = SpooledTemporaryFile(_KEPT_IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115 - see `close`
         crops = dim = None
         for name, values in bags:
             bag = as_bag(values, name, crops=crops, dim=dim)
@@ -48,7 +48,7 @@ class PooledBags:
         assert crops is not None and dim is not None
         self.shape = crops, segments, dim
 
-    def read(self, indices: Sequence[int]) -> np.ndarray:
+    def read(self, indices: np.ndarray) -> np.ndarray:
         """Return (videos, crops, segments, dim)."""
         batch = np.empty((len(indices), *self.shape), np.float32)
         for bag, index in zip(batch, indices, strict=True):

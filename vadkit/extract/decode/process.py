@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Generator
 from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
 from vadkit.errors import VadkitError
@@ -39,13 +40,10 @@ class Decoder:
                 raise
             yield from self._exchange(request)
 
-    def estimate_frames(self, request: Request) -> int:
-        """Give 0 for a bad file, which is reported when its turn comes."""
-        with suppress(VadkitError):
-            for message in self._exchange(request):
-                if isinstance(message, Finished):
-                    return message.description["frames"]
-        return 0
+    def estimate_frames(self, path: Path) -> int:
+        (finished,) = self._exchange(Request(path))
+        assert isinstance(finished, Finished)
+        return finished.description["frames"]
 
     def cancel(self) -> None:
         """From any thread: make a waiting `read` fail now."""

@@ -65,6 +65,7 @@ class PyAvReader(Reader):
             stream.codec_context.thread_type = "AUTO"
             stream.codec_context.thread_count = self.threads
             is_raw = bool(container.format.flags & av.format.Flags.no_timestamps.value)
+            self.has_timestamps = not is_raw
             rate = (self.fps if is_raw else None) or _stated_rate(stream) or self.fps or _FALLBACK_RATE
             timeline = Timeline(rate, lists_every_packet="mp4" in container.format.name)
             reformatter = VideoReformatter()

@@ -21,6 +21,7 @@ class Reader:
     def __init__(self, path: Path, *, fps: float | None, threads: int) -> None:
         """`fps` serves only where the source has no timing of its own."""
         self.path, self.fps, self.threads = path, fps, threads
+        self.has_timestamps = not path.is_dir()
         self.warnings: list[str] = []
 
     def estimate_frames(self) -> int:

@@ -74,6 +74,7 @@ def _decode(reader: Reader, request: Request, send: Callable[[object], None]) ->
         "frames": index + 1,
         "fps": reader.fps,
         "seconds": round(frame.seconds + 1 / reader.fps, 6) if timed else None,  # type: ignore[operator]
+        "has_timestamps": reader.has_timestamps,
         "width": width,
         "height": height,
         "held_frames": held,

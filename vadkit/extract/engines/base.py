@@ -1,6 +1,8 @@
 """What the pipeline asks of an engine."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -24,6 +26,12 @@ class Engine:
         self.record: dict[str, Any] = {"engine": name, "device": device, "precision": precision}
         self.batch_clips = batch_clips
         self.stopwatch = Stopwatch()
+        self.stopping = threading.Event()  # the pipeline puts its own here
+
+    def _raise_if_stopping(self) -> None:
+        """Checked before each pass of the network, or Ctrl-C would wait for two whole batches."""
+        if self.stopping.is_set():
+            raise CancelledError
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,7 +24,7 @@ class CudaEngine(TorchEngine):
     def __init__(self, backbone: FrozenBackbone, device: str, *, half: bool, compile: bool) -> None:
         super().__init__(backbone, device, compile=compile)
         self.decoding_cores = max(1, usable_cores() - 1)
-        self._guard = HalfPrecisionGuard(self.record, self._network, "cuda", enabled=half)
+        self._guard = HalfPrecisionGuard(self.record, self._network, self._device.type, enabled=half)
         self._uploads = torch.cuda.Stream(self._device)
         self._spans: list[tuple[str, torch.cuda.Event, torch.cuda.Event]] = []
         self._set_batch(self._views_that_fit())
@@ -50,12 +50,7 @@ class CudaEngine(TorchEngine):
             yield
 
     def submit(self, clips: Sequence[Pixels]) -> Callable[[], Rows]:
-        compute = torch.cuda.current_stream()
-        with torch.cuda.stream(self._uploads):
-            uploaded = [[self._upload(run, compute) for run in pixels] for pixels in clips]
-        compute.wait_stream(self._uploads)
-        features = self._features(uploaded)
-        host = torch.empty(features.shape, pin_memory=True).copy_(features, non_blocking=True)
+        host = self._features(clips).to("cpu", non_blocking=True)  # into pinned memory, valid once `done`
         done = torch.cuda.Event(blocking=True)
         done.record()
         spans, self._spans = self._spans, []
@@ -72,10 +67,17 @@ class CudaEngine(TorchEngine):
 
         return collect
 
-    def _upload(self, run: np.ndarray, compute: torch.cuda.Stream) -> Tensor:
-        frames = torch.from_numpy(run).pin_memory().to(self._device, non_blocking=True)
-        frames.record_stream(compute)  # or its memory could go to the next upload while still being read
-        return frames
+    def _to_device(self, clips: Sequence[Pixels]) -> list[list[Tensor]]:
+        compute = torch.cuda.current_stream()
+        with torch.cuda.stream(self._uploads):
+            uploaded = [
+                [run.pin_memory().to(self._device, non_blocking=True) for run in runs]
+                for runs in super()._to_device(clips)
+            ]
+        for run in chain.from_iterable(uploaded):
+            run.record_stream(compute)  # or its memory could go to the next upload while still being read
+        compute.wait_stream(self._uploads)
+        return uploaded
 
     def _forward(self, batch: Tensor) -> Tensor:
         with self._guard.casting(batch):

@@ -40,7 +40,7 @@ class TorchEngine(Engine):
         self._set_batch(max(1, _CPU_FRAMES_AT_ONCE // len(self._recipe.frames_used)))
 
     def submit(self, clips: Sequence[Pixels]) -> Callable[[], Rows]:
-        features = self._features([[torch.from_numpy(run) for run in pixels] for pixels in clips])
+        features = self._features(clips)
         return lambda: (features.numpy(), self.record)
 
     def _set_batch(self, views: int) -> None:
@@ -48,12 +48,17 @@ class TorchEngine(Engine):
         self._batch_views = views
         self.batch_clips = math.lcm(views, len(self._views)) // len(self._views)
 
-    def _features(self, clips: Sequence[Sequence[Tensor]]) -> Tensor:
-        """Map uint8 clips on the device to (clips, crops, dim), halving the batch until it fits."""
+    def _to_device(self, clips: Sequence[Pixels]) -> list[list[Tensor]]:
+        return [[torch.from_numpy(run) for run in pixels] for pixels in clips]
+
+    def _features(self, clips: Sequence[Pixels]) -> Tensor:
+        """Compute (clips, crops, dim) on the device, halving the batch until it fits."""
         while True:
             try:
                 with torch.inference_mode():
-                    rows = [self._forward(batch) for batch in self._batches(clips)]
+                    # After a shrink, more clips may be waiting than now fit.
+                    parts = (clips[at : at + self.batch_clips] for at in range(0, len(clips), self.batch_clips))
+                    rows = [self._forward(batch) for part in parts for batch in self._batches(self._to_device(part))]
                     return torch.cat(rows).reshape(len(clips), self._recipe.crops, self._recipe.dim)
             except torch.OutOfMemoryError as error:
                 if self._batch_views == 1:
@@ -77,6 +82,7 @@ class TorchEngine(Engine):
             yield batch.movedim(-1, 1)
 
     def _forward(self, batch: Tensor) -> Tensor:
+        self._raise_if_stopping()
         # Compiling takes minutes for each shape, so only full batches get it.
         network = self._compiled if len(batch) == self._batch_views else self._network
         with self._timing("network"):

@@ -65,7 +65,7 @@ def _cache_path(core: Any, backbone: FrozenBackbone, config: dict[str, Any]) -> 
     key = hashlib.sha256(repr((backbone.recipe, config, processor, ov.get_version())).encode())
     # The code that shapes the graph is part of the key, so that no upgrade runs a stale one.
     here = Path(__file__).parent
-    for source in [*sorted(here.parent.glob("backbones/*.py")), here / "folding.py", here / "winograd.py"]:
+    for source in [*sorted(here.parent.glob("backbones/*.py")), *sorted(here.glob("*.py"))]:
         key.update(source.read_bytes())
     return cache_folder("openvino") / f"{key.hexdigest()[:32]}.blob"
 
@@ -104,7 +104,7 @@ class OpenVinoEngine(Engine):
         self._recipe, self._views = backbone.recipe, backbone.recipe.views()
         batch_clips = -(-2 * self._streams // len(self._views))
         super().__init__(name="openvino", device="cpu", precision=precision, batch_clips=batch_clips)
-        self.decoding_cores = max(1, cores // 2)
+        self.decoding_cores = cores
         config = {
             # Left alone, OpenVINO picks a lower precision wherever the processor has one.
             "INFERENCE_PRECISION_HINT": "bf16" if precision == "bfloat16" else "f32",
@@ -140,6 +140,7 @@ class OpenVinoEngine(Engine):
         return lambda: (np.stack([each.result() for each in pending]).reshape(shape), self.record)
 
     def _infer(self, clip: np.ndarray, view: Window) -> np.ndarray:
+        self._raise_if_stopping()
         request = self._idle_requests.get()
         try:
             with self.stopwatch.timing("transfer", time.thread_time):

@@ -38,8 +38,7 @@ def _transforms(length: int) -> tuple[Tensor, Tensor]:
     for tile in range(tiles):
         into[:, tile, 4 * tile : 4 * tile + 6] = _INPUT
         back[4 * tile : 4 * tile + 4, :, tile] = _OUTPUT
-    into, back = into[:, :, 1 : length + 1].reshape(-1, length), back[:length].reshape(length, -1)
-    return torch.tensor(into), torch.tensor(back)
+    return torch.tensor(into[:, :, 1 : length + 1].reshape(-1, length)), torch.tensor(back[:length].reshape(length, -1))
 
 
 class _Winograd(nn.Module):

@@ -36,6 +36,7 @@ def _build(name: str, state: State | None) -> nn.Module:
         model = transformers.XCLIPModel(transformers.XCLIPConfig())
     else:
         model = transformers.CLIPModel(transformers.CLIPConfig(vision_config={"patch_size": 16}))
+    model.vision_model.loss_function = None  # tracing reads every property, and an unset one logs a warning
     if state is not None:
         # Older checkpoints saved this counter, which is no weight.
         state = {key: value for key, value in state.items() if not key.endswith(".position_ids")}

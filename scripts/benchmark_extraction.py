@@ -27,7 +27,7 @@ from vadkit.extract.settings import Settings
 
 GFLOP_A_CROP = {"sf50": 100.6, "i3d": 113.6, "x3d": 9.5, "sf": 192.8, "mvit": 339.9}
 # Enough that starting up is a small part of vadkit's time, and few enough that the reference ends.
-CPU_CLIPS = {"sf50": 12, "i3d": 12, "x3d": 24, "sf": 8, "mvit": 4}
+CPU_CLIPS = {"sf50": 12, "i3d": 12, "x3d": 24, "sf": 5, "mvit": 4}
 GPU_CLIPS = 700
 UCF_CRIME_CLIPS = 860_000
 STAGES = ("decode", "transfer", "network", "write")
@@ -78,7 +78,7 @@ def compare(name: str, clips: int, work: Path, args: argparse.Namespace) -> list
             " / ".join(STAGES) + " %": " / ".join(f"{100 * stages[s] / sum(stages.values()):.1f}" for s in STAGES),
             "GB, vadkit / reference": f"{ours.peak_bytes / 1e9:.1f} / {reference.peak_bytes / 1e9:.1f}",
             "error": f"{np.abs(features - expected).max() / np.abs(expected).max():.0e}",
-            "UCF-Crime days": f"{UCF_CRIME_CLIPS / rate / 86400:.2g}",
+            "UCF-Crime days": f"{UCF_CRIME_CLIPS / rate / 86400:.3g}",
         }
         if args.device != "cpu":
             row["GPU busy"] = f"{(stages['transfer'] + stages['network']) / ours.seconds:.0%}"

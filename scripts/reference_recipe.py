@@ -34,7 +34,9 @@ def read_clips(video: Path) -> Iterator[np.ndarray]:
 def ten_crops(clip: np.ndarray, size: tuple[int, int] = (340, 256)) -> Tensor:
     """Map a clip to float (10, 3, 16, 224, 224)."""
     frames = transforms.resize(torch.from_numpy(clip).permute(0, 3, 1, 2).float(), list(size), antialias=True)
-    return torch.stack(transforms.ten_crop((frames / 255 - 0.45) / 0.225, [224, 224])).transpose(1, 2)
+    crops = torch.stack(transforms.ten_crop((frames / 255 - 0.45) / 0.225, [224, 224]))
+    # In torch's standard layout: left as decoded, they would switch the whole model to channels last.
+    return crops.transpose(1, 2).contiguous()
 
 
 def features(name: str, model: nn.Module, crops: Tensor) -> Tensor:

@@ -145,9 +145,10 @@ def test_an_engine_error_ends_the_run_and_frees_every_video(videos, tmp_path, mo
     assert len(extract(videos, tmp_path / "store").extracted) == 3
 
 
-def test_the_queue_is_bounded_in_bytes_but_takes_one_item_of_any_size():
+def test_the_queue_is_bounded_in_bytes_but_takes_one_item_of_any_size(monkeypatch):
+    monkeypatch.setattr("vadkit.extract.clip_queue._LINGER_SECONDS", 60)
     queue = ClipQueue(max_bytes=10, max_items=9)
-    producer = threading.Thread(target=lambda: [queue.put(size, size) for size in (5, 5, 5, 99)], daemon=True)
+    producer = threading.Thread(target=lambda: ([queue.put(n, n) for n in (5, 5, 5, 99)], queue.close()), daemon=True)
     producer.start()
     assert [queue.take(9, wait=True) for _ in range(3)] == [[5, 5], [5], [99]]
 

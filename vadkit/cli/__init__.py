@@ -57,7 +57,7 @@ def run_command(name: str, argv: Sequence[str] | None = None) -> int:
         print(f"vadkit {name}: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print(f"\nvadkit {name}: interrupted. Finished work is kept; run it again to go on.", file=sys.stderr)
+        print(f"\nvadkit {name}: interrupted. Whatever was finished is kept.", file=sys.stderr)
         return 130
     finally:
         logger.removeHandler(handler)

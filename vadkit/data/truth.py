@@ -47,6 +47,8 @@ def check_lengths(store: FeatureStore, labels: Sequence[VideoLabel], *, pooled: 
             f"{store.path}: these features are clips of {CLIP_FRAMES} frames, not equal divisions of each "
             f"video: {cause}. Leave out --pooled."
         )
+    if not pooled and is_uniform and store.recipe is None and not any(label.frames for label in labels):
+        log.warning("%s: all arrays are equally long. If they are not 16-frame clips, add --pooled.", store.path)
     unequal = [
         f"{label.video} ({label.frames} frames in the labels, {rows[label.video]} clips or "
         f"{rows[label.video] * CLIP_FRAMES} frames in the features)"

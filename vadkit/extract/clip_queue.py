@@ -16,17 +16,18 @@ class ClipQueue(Generic[Item]):
     def __init__(self, *, max_bytes: int, max_items: int) -> None:
         self._max_bytes, self._max_items = max_bytes, max_items
         self._items: deque[tuple[Item, int]] = deque()
-        self._bytes = self._blocked_producers = 0
+        self._bytes = 0
+        self._offered_sizes: list[int] = []  # of the items that producers are waiting to put
         self._is_closed = False
         self._changed = threading.Condition()
 
     def put(self, item: Item, size: int) -> None:
         """Wait for room. An empty queue takes any size, and a closed one drops the item."""
         with self._changed:
-            self._blocked_producers += 1
+            self._offered_sizes.append(size)
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._is_closed or self._has_room(size))
-            self._blocked_producers -= 1
+            self._offered_sizes.remove(size)
             if not self._is_closed:
                 self._items.append((item, size))
                 self._bytes += size
@@ -61,4 +62,4 @@ class ClipQueue(Generic[Item]):
         return not self._items or (self._bytes + size <= self._max_bytes and len(self._items) < self._max_items)
 
     def _is_full(self) -> bool:
-        return self._blocked_producers > 0 and not self._has_room(self._items[-1][1] if self._items else 0)
+        return not all(map(self._has_room, self._offered_sizes))

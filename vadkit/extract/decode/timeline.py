@@ -54,7 +54,7 @@ class Timeline:
     def place(self, stamp: float | None, *, is_key: bool) -> list[float]:
         """Advance `seconds` to the next frame, and return the times of the frames lost just before it."""
         undecoded = []
-        while self._awaited and stamp is not None and self._awaited[0] <= stamp:
+        while self._awaited and (stamp is None or self._awaited[0] <= stamp):
             undecoded.append(heapq.heappop(self._awaited))
         before, last_stamp = self.seconds, self._last_stamp
         self._last_stamp = stamp

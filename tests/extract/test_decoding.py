@@ -49,6 +49,14 @@ def test_every_frame_comes_in_order_and_on_time(tmp_path, name, options):
     assert (found["fps"], found["seconds"], found["warnings"]) == (25, pytest.approx(1.6), [])
 
 
+def test_decord_gives_the_same_pixels_across_its_batches(tmp_path):
+    pytest.importorskip("decord")
+    path = write_video(tmp_path / "a.mp4", [numbered_frame(n, 960, 544) for n in range(40)], preset="veryfast", g="25")
+    (ours, found), (theirs, expected) = decode(path), decode(path, decoder="decord")
+    np.testing.assert_array_equal(ours, theirs)
+    assert found["clip_start_seconds"] == pytest.approx(expected["clip_start_seconds"])
+
+
 def test_one_frame_is_a_video(tmp_path):
     assert decode(write_video(tmp_path / "a.mp4", 1))[1]["frames"] == 1
 

@@ -53,7 +53,7 @@ class PooledBags:
         batch = np.empty((len(indices), *self.shape), np.float32)
         for bag, index in zip(batch, indices, strict=True):
             self._file.seek(int(index) * bag.nbytes)
-            self._file.readinto(bag)
+            self._file.readinto(bag.data)
         return batch
 
     def close(self) -> None:

@@ -27,7 +27,7 @@ from vadkit.extract.settings import Settings
 
 GFLOP_A_CROP = {"sf50": 100.6, "i3d": 113.6, "x3d": 9.5, "sf": 192.8, "mvit": 339.9}
 # Enough that starting up is a small part of vadkit's time, and few enough that the reference ends.
-CPU_CLIPS = {"sf50": 12, "i3d": 10, "x3d": 20, "sf": 4, "mvit": 4}
+CPU_CLIPS = {"sf50": 12, "i3d": 10, "x3d": 48, "sf": 4, "mvit": 4}
 GPU_CLIPS = 700
 UCF_CRIME_CLIPS = 860_000
 STAGES = ("decode", "transfer", "network", "write")

@@ -2,4 +2,4 @@
 # Installs vadkit and runs its tests. Arguments go to pytest: `-m slow` runs the full-size checks.
 set -eo pipefail
 . "$(dirname "$0")/install.sh"
-python -m pytest "$@"
+python -m pytest --numprocesses 2 --dist loadfile "$@"

@@ -1,12 +1,19 @@
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
+
+import vadkit
+from tests.helpers import extract, flashing_frames, write_video
 
 settings.register_profile("vadkit", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("vadkit")
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+# Two test processes share the cores, and small networks gain nothing from threads.
+torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +28,14 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VADKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def flash_run(tmp_path_factory):
+    """A run that has learnt from real video files to find red flashes."""
+    folder = tmp_path_factory.mktemp("flashes")
+    for number in range(8):
+        kind, flashes = ("abnormal", [(16, 48)]) if number % 2 else ("normal", [])
+        write_video(folder / "videos" / kind / f"{number}.mp4", flashing_frames(64, *flashes, seed=number // 2))
+    extract(folder / "videos", folder / "store")
+    return vadkit.train(folder / "store", segments=4, out=folder / "run", progress=False).path

@@ -52,6 +52,15 @@ def write_video(
     return path
 
 
+def flashing_frames(count, *flashes, seed=0):
+    """A sliding texture that turns red in each (start, end) of `flashes`."""
+    frames = [numbered_frame(number % 64, seed=seed) for number in range(count)]
+    for start, end in flashes:
+        for frame in frames[start:end]:
+            frame[...] = frame // 4 + np.array([190, 0, 0], np.uint8)
+    return frames
+
+
 def decode(path, **options):
     """Return every frame, as the pipeline gets them, and the video's description."""
     with Decoder() as decoder:
@@ -128,3 +137,10 @@ def write_planted_project(folder):
         for index, (video, label, start) in enumerate(zip(videos, labels, starts, strict=True))
     ]
     (folder / "labels.csv").write_text("\n".join(["video,split,label,start_frame,end_frame,class", *rows]))
+
+
+def save_arrays(folder, arrays):
+    for name, array in arrays.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(folder / f"{name}.npy", array)
+    return folder

@@ -8,7 +8,24 @@ import pytest
 import vadkit
 
 PACKAGE = Path(vadkit.__file__).parent
-LAYERS = ["cli", "demo", "training", "catalogue", "report", "extract", "mil", "eval", "data", "machine", "errors"]
+LAYERS = [
+    *(
+        "cli",
+        "demo",
+        "detection",
+        "seeds",
+        "training",
+        "fitting",
+        "catalogue",
+        "report",
+        "release",
+        "extract",
+        "mil",
+        "detectors",
+        "eval",
+    ),
+    *("weights", "data", "settings", "progress", "paths", "machine", "errors"),
+]
 
 
 def imported_layers(file):
@@ -32,9 +49,9 @@ def test_imports_point_down_and_extract_does_not_know_mil():
     "code",
     [
         "import vadkit; vadkit.open_features; vadkit.open_run; vadkit.eval.metrics([0, 1], [0, 1])",
-        "import vadkit.data.labels, vadkit.data.splits, vadkit.data.store_writer",
+        "import vadkit.release, vadkit.data.labels, vadkit.data.splits, vadkit.data.store_writer",
         "import vadkit.extract.decode.worker, vadkit.extract.decode.pyav",
-        "from vadkit.cli import demo, eval, extract, list, train",
+        "from vadkit.cli import demo, detect, eval, extract, list, release, report, train",
     ],
 )
 def test_reading_evaluating_decoding_and_help_need_no_torch(code):

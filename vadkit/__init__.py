@@ -9,22 +9,45 @@ from typing import TYPE_CHECKING, Any
 from vadkit.errors import VadkitError
 
 if TYPE_CHECKING:
-    from vadkit import eval, extract, mil
+    from vadkit import detectors, eval, extract, mil, release
     from vadkit.catalogue import available
+    from vadkit.data.opening import open_features
     from vadkit.data.runs import open_run
-    from vadkit.data.store import open_features
     from vadkit.demo import run_demo
+    from vadkit.detection import detect, follow
+    from vadkit.report.run_page import write_report
+    from vadkit.seeds import train_seeds
     from vadkit.training import train
 
 __version__ = "0.1.0"
-__all__ = ["VadkitError", "available", "eval", "extract", "mil", "open_features", "open_run", "run_demo", "train"]
+__all__ = [
+    "VadkitError",
+    "available",
+    "detect",
+    "detectors",
+    "eval",
+    "extract",
+    "follow",
+    "mil",
+    "open_features",
+    "open_run",
+    "release",
+    "run_demo",
+    "train",
+    "train_seeds",
+    "write_report",
+]
 
 _FUNCTION_MODULES = {
     "available": "catalogue",
-    "open_features": "data.store",
+    "detect": "detection",
+    "follow": "detection",
+    "open_features": "data.opening",
     "open_run": "data.runs",
     "run_demo": "demo",
     "train": "training",
+    "train_seeds": "seeds",
+    "write_report": "report.run_page",
 }
 
 

@@ -3,23 +3,28 @@
 from importlib.util import find_spec
 from typing import Any
 
+from vadkit.data.datasets.catalogue import DATASETS
+from vadkit.detectors.registry import DETECTORS
 from vadkit.extract.backbones import BACKBONES
-from vadkit.mil.methods import METHODS
+from vadkit.mil.methods import ALIASES, METHODS
+
+
+def _entry(description: str, extra: str | None) -> dict[str, Any]:
+    return {"description": description, "extra": extra, "installed": extra is None or find_spec(extra) is not None}
+
+
+def _title(kind: type) -> str:
+    return (kind.__doc__ or "").partition(":")[0]
 
 
 def available() -> dict[str, dict[str, dict[str, Any]]]:
-    """Describe each backbone and model, and the extra that it needs."""
+    """Describe each backbone, model and data set, and the extra that it needs."""
     return {
-        "backbones": {
-            name: {
-                "description": entry.description,
-                "extra": entry.extra,
-                "installed": entry.extra is None or find_spec(entry.extra) is not None,
-            }
-            for name, entry in BACKBONES.items()
-        },
+        "backbones": {name: _entry(entry.description, entry.extra) for name, entry in BACKBONES.items()},
         "models": {
-            name: {"description": (method.__doc__ or "").partition(":")[0], "extra": None, "installed": True}
-            for name, method in METHODS.items()
+            "auto": _entry(f"the default, which is {ALIASES['auto']}", None),
+            **{name: _entry(_title(kind), kind.extra) for name, kind in METHODS.items()},
+            **{name: _entry(f"{_title(kind)}, on rows", kind.extra) for name, kind in DETECTORS.items()},
         },
+        "datasets": {name: _entry(dataset.description, None) for name, dataset in DATASETS.items()},
     }

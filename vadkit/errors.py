@@ -1,6 +1,7 @@
 """The one exception that bad input raises, and helpers for wording it."""
 
 from collections.abc import Collection, Iterable
+from importlib.util import find_spec
 
 
 class VadkitError(ValueError):
@@ -17,3 +18,9 @@ def some(names: Iterable[object], most: int = 10) -> str:
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:
     if value not in choices:
         raise VadkitError(f"{option} cannot be {value!r}. Choose from: {some(choices, 30)}.")
+
+
+def require_extra(extra: str, user: str) -> None:
+    """Each extra is named after the package that it brings."""
+    if find_spec(extra) is None:
+        raise VadkitError(f'{user} needs the {extra} extra. In a clone of vadkit, run: pip install ".[{extra}]"')

@@ -1,11 +1,13 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import vadkit
-from tests.helpers import planted_bags, write_planted_project, write_store
+from tests.helpers import litter, planted_bags, wait_until, write_planted_project, write_store
 from vadkit.cli import main
 
 
@@ -63,7 +65,7 @@ def test_with_no_test_videos_the_model_is_still_saved(capsys):
     Path("labels.csv").write_text(Path("labels.csv").read_text().replace("test", "train"))
     result = train(capsys, "--labels", "labels.csv")
     assert result["reasons"]["auc"] == "there are no test videos"
-    assert vadkit.mil.load(result["run"]).name == "arnet"
+    assert vadkit.mil.load(result["run"]).name == result["model"]
 
 
 def test_random_weights_are_warned_of(capsys, caplog):
@@ -114,3 +116,49 @@ def test_a_damaged_run_is_named(capsys, name):
     with pytest.raises(vadkit.VadkitError, match=name):
         vadkit.open_run(run)
         vadkit.mil.load(run)
+
+
+def test_fused_stores_are_scaled_joined_and_recorded(capsys):
+    first = vadkit.open_features("features/planted")
+    Path("audio").mkdir()
+    for video in first:  # one crop, a dropped tail, another scale and no folders
+        np.save(f"audio/{Path(video).name}__vggish.npy", 1000 * first[video][:-1, 0, :5])
+    result = train(capsys, "--features", "features/planted", "--features", "audio", "--labels", "labels.csv")
+    run, bag = vadkit.open_run(result["run"]), vadkit.open_features(["features/planted", "audio"])["abnormal/v01"]
+    assert result["auc"] > 0.9 and run.recipe == {"fused": [first.recipe, None]} and bag.shape == (20, 2, 21)
+    np.testing.assert_allclose([np.linalg.norm(part, axis=-1) for part in np.split(bag, [16], axis=-1)], 1, rtol=1e-5)
+    np.testing.assert_array_equal(vadkit.mil.load(run.path).score_crops(bag), run.scores["abnormal/v01"])
+    np.save("audio/v01__vggish.npy", np.ones((9, 5)))
+    with pytest.raises(vadkit.VadkitError, match=r"v01 has the shapes \(20, 2, 16\), \(9, 1, 5\)"):
+        vadkit.train(["features/planted", "audio"])
+
+
+def test_seeds_give_a_mean_and_a_deviation_and_keep_what_an_interruption_finished(capsys, monkeypatch):
+    seeds_run = []
+
+    def interrupted_once(*arguments, seed, **options):
+        seeds_run.append(seed)
+        if seeds_run == [0, 1]:
+            raise KeyboardInterrupt
+        return vadkit.train(*arguments, seed=seed, **options)
+
+    monkeypatch.setattr("vadkit.seeds.train", interrupted_once)
+    command = ["train", "--labels", "labels.csv", "--model", "arnet", "--set", "epochs=1", "--seeds", "3"]
+    assert main(command) == 130 and main([*command, "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    each = [vadkit.open_run(run).metrics["auc"] for run in result["runs"]]
+    assert seeds_run == [0, 1, 1, 2] and [path.name for path in Path("runs").iterdir()] == ["arnet-planted-seeds"]
+    assert (result["auc"], result["std"]["auc"]) == pytest.approx((np.mean(each), np.std(each, ddof=1)))
+    assert main([*command[:-1], "4,7"]) == 0 and "seeds 4, 7" in capsys.readouterr().out
+
+
+def test_a_killed_training_resumes_from_its_checkpoint(capsys, caplog):
+    arguments = ["train", "--model", "arnet", "--labels", "labels.csv", "--set", "epochs=300", "--out"]
+    code = "import sys, vadkit.cli, vadkit.mil.checkpoints as c; c.EVERY_SECONDS = 0; vadkit.cli.main(sys.argv[1:])"
+    with subprocess.Popen([sys.executable, "-c", code, *arguments, "runs/killed"]) as process:
+        wait_until(lambda: list(Path("runs").glob(".*.checkpoint")))
+        process.kill()
+    assert main([*arguments, "runs/killed"]) == 0 and "Resuming" in caplog.text
+    assert main([*arguments, "runs/whole"]) == 0 and litter(Path("runs")) == []
+    killed, whole = (vadkit.open_run(f"runs/{name}").config["losses"] for name in ("killed", "whole"))
+    assert len(whole) == 300 and killed == pytest.approx(whole, rel=1e-4)

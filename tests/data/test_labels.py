@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from tests.helpers import write_store
 from vadkit import VadkitError
-from vadkit.data import label_csv
+from vadkit.data import files
 from vadkit.data.ids import IdIndex
-from vadkit.data.label_csv import VideoLabel
+from vadkit.data.label_csv import VideoLabel, encode_label_csv
 from vadkit.data.labels import load_labels
 from vadkit.data.splits import split_videos
 from vadkit.data.truth import check_lengths, settle_truth
@@ -25,7 +25,7 @@ def read(tmp_path):
 
     def read(text, encoding="utf-8"):
         (tmp_path / "labels.csv").write_bytes(text.encode(encoding))
-        return [replace(label, origin="") for label in load_labels(store, [tmp_path / "labels.csv"])]
+        return [replace(label, origin="") for label in load_labels(store, [tmp_path / "labels.csv"]).videos]
 
     read.store = store
     return read
@@ -87,9 +87,16 @@ def test_files_that_are_no_label_csv_are_refused(read, monkeypatch):
         read(CLEAN, "utf-16")
     with pytest.raises(VadkitError, match="no header"):
         read("b,1\n")
-    monkeypatch.setattr(label_csv, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_TEXT_BYTES", 10)
     with pytest.raises(VadkitError, match="is over"):
         read(CLEAN)
+
+
+def test_written_labels_read_back_the_same_and_hold_no_formula(read):
+    labels = read('video,label,start_frame,end_frame,class,group\nb,1,0,9,=1+1,@x\nb,1,20,30,"a,b",@x\nb,1,40,50,,\n')
+    text = encode_label_csv(labels).decode()
+    assert ",'=1+1,'@x" in text and read(text) == labels
+    assert read(encode_label_csv(read(CLEAN)).decode()) == read(CLEAN)
 
 
 def test_rows_add_intervals_which_are_clipped_to_the_video(read):
@@ -129,7 +136,7 @@ def test_names_match_whole_and_in_either_spelling_of_an_accent():
 
 def test_folder_names_give_labels_classes_and_splits(tmp_path):
     store = write_store(tmp_path / "normal", dict.fromkeys(["test/Abnormal/Fire/a", "train/normal/b"], BAG))
-    found = [(label.label, label.classes, label.split) for label in load_labels(store, [])]
+    found = [(label.label, label.classes, label.split) for label in load_labels(store, []).videos]
     assert found == [(1, ("Fire",), "test"), (0, (), "train")]
     with pytest.raises(VadkitError, match=r"misc/c.*--labels"):
         load_labels(write_store(tmp_path / "normal", {"misc/c": BAG}), [])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import auc, average_precision_score, precision_recall_curve, roc_auc_score
 
 import vadkit
 from vadkit import VadkitError
@@ -50,7 +50,7 @@ def test_figures_equal_scikit_learn_on_scores_repeated_for_every_frame(seed, poo
         truth.append(
             Truth(video=video, label=len(intervals), frames=frames, intervals=intervals, classes=video * len(intervals))
         )
-        scores[video] = random.integers(0, 5, rows)
+        scores[video] = random.integers(0, 5 if seed % 2 else 500, rows)
         masks.append([any(s <= frame < e for s, e in intervals) for frame in range(frames)])
         repeated.append(
             [scores[video][f * rows // frames if pooled else min(f // 16, rows - 1)] for f in range(frames)]
@@ -62,6 +62,10 @@ def test_figures_equal_scikit_learn_on_scores_repeated_for_every_frame(seed, poo
     found = evaluate_videos(truth, scores, pooled=pooled)
     assert found["auc"] == expected(roc_auc_score, range(4))
     assert found["ap"] == expected(average_precision_score, range(4))
+    assert found["ap_trapezoid"] == expected(lambda *pair: auc(*precision_recall_curve(*pair)[1::-1]), range(4))
+    assert found["classes"]["a"]["ap_trapezoid"] == expected(
+        lambda *pair: auc(*precision_recall_curve(*pair)[1::-1]), [0, 2, 3]
+    )
     assert found["abnormal_auc"] == expected(roc_auc_score, [0, 1])
     assert found["classes"]["b"]["auc"] == expected(roc_auc_score, [1, 2, 3])
     assert found["video_auc"] == roc_auc_score([1, 1, 0, 0], [each.max() for each in scores.values()])
@@ -80,7 +84,7 @@ def test_scores_that_cannot_cover_the_video_are_refused():
 
 def test_the_baselines_of_ucf_crime(shared):
     store = vadkit.open_features(shared / "ucf-crime-i3d")
-    labels = load_labels(store, [shared / "ucf-crime-i3d" / "labels.csv"])
+    labels = load_labels(store, [shared / "ucf-crime-i3d" / "labels.csv"]).videos
     truth = [settle_truth(store, label, pooled=True) for label in labels if label.split == "test"]
     found = evaluate_videos(truth, {each.video: np.zeros(32) for each in truth}, pooled=True)
     assert (found["test_videos"], found["test_frames"], len(found["classes"])) == (290, 1_111_808, 13)

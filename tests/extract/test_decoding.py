@@ -10,6 +10,7 @@ from PIL import Image
 
 from tests.helpers import decode, frame_number, numbered_frame, write_video
 from vadkit import VadkitError
+from vadkit.extract.sources import find_sources
 
 
 def numbers(frames):
@@ -140,6 +141,16 @@ def test_frame_folders_sort_numerically(tmp_path, pattern, first):
     assert numbers(frames) == list(range(20)) and found["clip_start_seconds"] == [0, 2]
     assert "thumb2.png" in found["warnings"][0]
     assert decode(tmp_path)[1]["clip_start_seconds"] is None
+
+
+@pytest.mark.parametrize("names_restart", [False, True])
+def test_frames_nested_below_a_folder_named_like_a_video_are_one_video(tmp_path, names_restart):
+    for number in range(24):
+        folder = tmp_path / "a.mp4" / "0" / str(number // 2)
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(numbered_frame(number)).save(folder / f"{number % 2 if names_restart else number}.png")
+    (source,) = find_sources([tmp_path])
+    assert source.id == "a" and numbers(decode(source.path)[0]) == list(range(24))
 
 
 def test_an_unreadable_image_keeps_its_place(tmp_path):

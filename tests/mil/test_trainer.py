@@ -1,3 +1,4 @@
+from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
@@ -9,9 +10,11 @@ import vadkit
 from tests.helpers import planted_bags, write_store
 from vadkit import VadkitError
 from vadkit.data import arrays
+from vadkit.data.pooling import pool
 from vadkit.mil import bags as bags_module
-from vadkit.mil.bags import pool
-from vadkit.mil.trainer import epoch_batches
+from vadkit.mil.bags import PooledBags
+from vadkit.mil.broadcast import sample_rows
+from vadkit.mil.training_set import TrainingSet, epoch_batches
 
 
 @pytest.mark.parametrize(("clips", "expected"), [(10, [0.5, 3, 5.5, 8]), (3, [0, 0, 1, 1, 2])])
@@ -61,6 +64,9 @@ def test_a_store_pooled_to_disk_trains_the_same_model(tmp_path, monkeypatch):
         ({"epochs": 1.5}, "whole number"),
         ({"dropout": 1.0}, "less than 1"),
         ({"device": "tpu"}, "--device cannot be"),
+        ({"smooth": 4}, "odd number"),
+        ({"name": "devnet", "trees": 4}, "cannot be .trees.*max_rows"),
+        ({"name": "devnet", "epochs": 0}, "more than 0"),
     ],
 )
 def test_a_bad_option_is_refused_before_training(options, message):
@@ -78,7 +84,24 @@ def test_bad_bags_are_refused():
         (lambda: model.fit([*bags[:3], bags[3][:, :1]], labels), "bag 3: has 1 crops"),
         (lambda: model.fit([*bags[:3], bags[3] * np.inf], labels), "bag 3: has non-finite"),
         (lambda: model.fit(bags, labels).score(np.ones((2, 5))), "has 5 values a crop.*have 16"),
-        (lambda: vadkit.mil.create(lr=1e30, epochs=9).fit(bags, labels), "loss is not finite"),
+        (lambda: vadkit.mil.create("arnet", lr=1e30, epochs=9).fit(bags, labels), "loss is not finite"),
     ]:
         with pytest.raises(VadkitError, match=message):
             call()
+
+
+def test_broadcast_rows_are_balanced_capped_and_carry_their_videos_label():
+    bags = [np.full((4, 2, 3), float(number)) for number in range(4)]
+    with closing(PooledBags(zip("abcd", bags, strict=True), 4)) as pooled:
+        data = TrainingSet(pooled, np.array([0, 0, 1, 0]), [()] * 4, "cpu", crops=2)
+        rows, labels = sample_rows(data, 1000, np.random.default_rng(0))
+        assert np.bincount(rows[:, 0].astype(int)).tolist() == [8, 8, 24, 8] and ((rows[:, 0] == 2) == labels).all()
+        assert sample_rows(data, 10, np.random.default_rng(0))[1].tolist() == [0] * 5 + [1] * 5
+
+
+def test_smoothing_averages_inside_the_video_and_is_saved(tmp_path):
+    bags, labels, _ = planted_bags(4)
+    raw = vadkit.mil.create("arnet", epochs=1).fit(bags, labels).score(bags[1])
+    vadkit.mil.create("arnet", epochs=1, smooth=3).fit(bags, labels).save(tmp_path / "model")
+    expected = [raw[max(0, clip - 1) : clip + 2].mean() for clip in range(20)]
+    np.testing.assert_allclose(vadkit.mil.load(tmp_path / "model").score(bags[1]), expected, rtol=1e-5)

@@ -4,7 +4,7 @@ import argparse
 import json
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from importlib import import_module
@@ -15,13 +15,17 @@ from vadkit.errors import VadkitError
 COMMANDS = {
     "extract": "turn videos into a store of features",
     "train": "learn from video-level labels, and evaluate",
-    "eval": "print a run's figures",
-    "list": "show the backbones and models",
+    "detect": "find incidents in new footage, or follow a stream",
+    "eval": "evaluate a run, or another program's scores",
+    "release": "import, pack, verify or summarise features",
+    "report": "write a run's report again",
+    "list": "show the backbones, models and data sets",
     "demo": "run the whole path on footage drawn here",
 }
 _EXAMPLE = """example, in a folder that holds videos/normal/ and videos/abnormal/:
   vadkit extract --backbone sf50
-  vadkit train --model arnet --segments 32"""
+  vadkit train --model arnet --segments 32
+  vadkit detect runs/arnet-sf50-seed0 new-footage/"""
 
 
 class _Formatter(logging.Formatter):
@@ -50,9 +54,14 @@ def run_command(name: str, argv: Sequence[str] | None = None) -> int:
     logger = logging.getLogger("vadkit")
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
+    stdout = sys.stdout
     try:
         with redirect_stdout(sys.stderr):  # whatever a dependency prints must not spoil --json
             result = command.run(options)
+            if isinstance(result, Iterator):
+                for line in result:
+                    print(json.dumps(line), file=stdout, flush=True)
+                return 0
     except (VadkitError, OSError) as error:
         print(f"vadkit {name}: {error}", file=sys.stderr)
         return 2
@@ -80,7 +89,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 demo_main = partial(run_command, "demo")
+detect_main = partial(run_command, "detect")
 eval_main = partial(run_command, "eval")
 extract_main = partial(run_command, "extract")
 list_main = partial(run_command, "list")
+release_main = partial(run_command, "release")
+report_main = partial(run_command, "report")
 train_main = partial(run_command, "train")

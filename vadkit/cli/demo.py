@@ -1,12 +1,11 @@
-"""Draw some footage, then extract, train, evaluate and plot. Downloads ResNet-18 (47 MB) once."""
+"""Draw some footage, then extract, train, evaluate and detect. Downloads ResNet-18 (47 MB) once."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import vadkit
-from vadkit.cli.results import describe, run_result
-
-__all__ = ["describe"]
+from vadkit.cli import detect, results
 
 EXAMPLE = "  vadkit demo --out vadkit-demo"
 
@@ -17,5 +16,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> dict[str, Any]:
+    from vadkit.detection.job import read_detections
+
     trained = vadkit.run_demo(**options)
-    return run_result(trained, trained.metrics)
+    return {
+        **results.run_result(trained, trained.metrics),
+        "detections": read_detections(Path(options["out"], "detections")),
+    }
+
+
+def describe(result: dict[str, Any]) -> str:
+    return f"{results.describe(result)}\n\nIn the new video:\n{detect.describe(result['detections'])}"

@@ -1,20 +1,36 @@
-"""Work out a run's figures again from its saved test scores."""
+"""Evaluate a run again, or any other program's scores, with intervals over videos."""
 
 import argparse
 from typing import Any
 
 import vadkit
+from vadkit.cli.options import add_label_options
 from vadkit.cli.results import describe, run_result
 
 __all__ = ["describe"]
 
-EXAMPLE = "  vadkit eval runs/arnet-sf50-seed0 --alignment grid"
+EXAMPLE = """  vadkit eval runs/arnet-sf50-seed0 --compare runs/rtfm-sf50-seed0
+  vadkit eval --scores scores/ --level clip --dataset ucf-crime --labels UCF_Annotation.txt"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a folder that vadkit train wrote")
-    parser.add_argument("--alignment", choices=("frame", "grid"), help="how scores meet frames (the run's own)")
+    add = parser.add_argument
+    add("run", nargs="?", metavar="RUN", help="a folder that vadkit train wrote")
+    add("--scores", metavar="FOLDER_OR_FILE", help="a .npy for each video, an .npz, or one long .npy")
+    add("--level", choices=("frame", "clip", "segment"), help="what one of those scores stands for (frame)")
+    add_label_options(parser)
+    add("--order", metavar="FILE", help="the list that a long .npy follows (the test list in --labels)")
+    add("--features", metavar="STORE", help="the features that a long .npy scores, which give the lengths")
+    add("--alignment", choices=("frame", "grid"), help="how scores meet frames (the run's own, or frame)")
+    add("--compare", metavar="OTHER", help="another run, or other scores, on the same test videos")
 
 
 def run(options: dict[str, Any]) -> dict[str, Any]:
-    return run_result(vadkit.open_run(options["run"]), vadkit.eval.evaluate_run(**options))
+    given = {key: value for key, value in options.items() if value is not None}
+    if ("run" in given) == ("scores" in given):
+        raise vadkit.VadkitError("Give either a RUN, or --scores with --labels.")
+    if "scores" in given:
+        return vadkit.eval.evaluate_scores(**given)
+    if extra := sorted(set(given) - {"run", "alignment", "compare"}):
+        raise vadkit.VadkitError(f"--{extra[0]} goes with --scores: a run holds its own labels. Leave it out.")
+    return run_result(vadkit.open_run(given["run"]), vadkit.eval.evaluate_run(**given))

@@ -1,4 +1,4 @@
-"""Show the backbones and models, and what each needs installed."""
+"""Show the backbones, models and data sets, and what each needs installed."""
 
 import argparse
 from typing import Any
@@ -23,5 +23,5 @@ def describe(result: dict[str, Any]) -> str:
         for name, entry in entries.items():
             state = "installed" if entry["installed"] else "not installed"
             needs = f" [needs the {entry['extra']} extra: {state}]" if entry["extra"] else ""
-            lines.append(f"  {name:11}{entry['description']}{needs}")
+            lines.append(f"  {name:14}{entry['description']}{needs}")
     return "\n".join(lines)

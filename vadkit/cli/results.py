@@ -1,4 +1,4 @@
-"""A run's figures, as `train`, `eval` and `demo` print them."""
+"""Figures, as `train`, `eval` and `demo` print them."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -16,41 +16,121 @@ _ROWS = {
 
 
 def run_result(run: "Run", metrics: dict[str, Any]) -> dict[str, Any]:
-    plot = run.path / "scores.png"
-    return {
+    plot, report = run.path / "scores.png", run.path / "report.html"
+    result = {
         **metrics,
         "run": run.path,
         "plot": plot if plot.exists() else None,
+        "report": report if report.exists() else None,
         "train_videos": len(run.train_videos),
-        **{key: run.config[key] for key in ("model", "segments", "seed", "split")},
+        **{
+            key: run.config.get(key)
+            for key in ("model", "segments", "seed", "split", "dataset", "convention", "calibration")
+        },
     }
+    if run.predicted_classes:
+        result |= {"predicted_classes": run.predicted_classes, "class_accuracy": run.class_accuracy}
+    return result
 
 
 def _number(value: float | None) -> str:
     return "  n/a" if value is None else f"{value:.3f}"
 
 
-def describe(result: dict[str, Any]) -> str:
+def _span(interval: list[float] | None, sign: str = "") -> str:
+    return f"({interval[0]:{sign}.3f} to {interval[1]:{sign}.3f})" if interval else ""
+
+
+def _heading(result: dict[str, Any]) -> list[str]:
     frames = f" ({result['test_frames']:,} frames, {result['alignment']} alignment)" if result["test_frames"] else ""
-    lines = [
-        f"{result['model']}, trained on {result['train_videos']} videos, tested on {result['test_videos']}{frames}",
-        f"Split: {result['split']}",
-        "",
-    ]
+    if "run" in result:
+        subject = f"{result['model']}, trained on {result['train_videos']} videos"
+    else:
+        subject = f"{result['scores']}, one score a {result['level']}"
+    lines = [f"{subject}, tested on {result['test_videos']}{frames}"]
+    if "split" in result:
+        lines.append(f"Split: {result['split']}")
+    if result["dataset"]:
+        lines.append(f"Labels: {result['dataset']}, intervals read as {result['convention']}")
+    if any((result["lengths"] or {}).values()):
+        trimmed, extended = result["lengths"].values()
+        lines.append(f"Lengths: padding trimmed in {trimmed} videos, the last score extended in {extended}")
+    return lines
+
+
+def _figures(result: dict[str, Any]) -> list[str]:
+    lines = []
     for key, (title, baseline, meaning) in _ROWS.items():
         floor = result["baselines"].get(baseline)
         beside = "" if floor is None else f"   baseline {floor:.3f}, {meaning}"
-        lines.append(f"  {title:24}{_number(result[key])}{beside}")
-    lines += [f"  n/a: {reason}" for reason in dict.fromkeys(result["reasons"].values())]
-    if result["classes"]:
-        width = max(5, *map(len, result["classes"]))
-        lines += ["", f"  {'class':{width}}  videos  AUC (baseline)  AP (baseline)  in abnormal (baseline)"]
-        for name, figures in result["classes"].items():
-            pairs = (
-                f"{_number(figures[key])} ({_number(figures['baselines'][baseline])})"
-                for key, (_, baseline, _) in _ROWS.items()
-                if baseline
-            )
-            lines.append(f"  {name:{width}}  {figures['videos']:6}   {'  '.join(pairs)}")
-    lines += ["", f"Run:  {result['run']}", *([f"Plot: {result['plot']}"] if result["plot"] else [])]
-    return "\n".join(lines)
+        lines.append(f"  {title:24}{_number(result[key])} {_span(result['intervals'].get(key))}{beside}".rstrip())
+    if result.get("class_accuracy") is not None:
+        lines.append(f"  {'right class':24}{_number(result['class_accuracy'])} of the abnormal videos")
+    if result["intervals"]:
+        lines.append("  In brackets: 95% intervals over resampled test videos.")
+    return lines + _reasons(result)
+
+
+def describe_events(events: dict[str, Any] | None) -> list[str]:
+    if not events:
+        return []
+    delay = "" if events["median_delay_seconds"] is None else f", median delay {events['median_delay_seconds']:.1f} s"
+    return [
+        f"Events:    {events['found']} of {events['events']} found{delay}; false alarms: {events['false_alarms']} "
+        f"({events['false_alarms_per_hour']:.1f} an hour); {events['flagged_share']:.0%} of the footage flagged"
+    ]
+
+
+def _threshold(result: dict[str, Any]) -> list[str]:
+    if not (calibration := result.get("calibration")):
+        return []
+    return [f"Threshold: {calibration['threshold']:.3g}, {calibration['source']}", *describe_events(result["events"])]
+
+
+def _reasons(result: dict[str, Any]) -> list[str]:
+    return [f"  n/a: {reason}" for reason in dict.fromkeys(result["reasons"].values())]
+
+
+def _classes(classes: dict[str, Any]) -> list[str]:
+    width = max(5, *map(len, classes))
+    lines = [f"  {'class':{width}}  videos  AUC (baseline)  AP (baseline)  in abnormal (baseline)"]
+    for name, figures in classes.items():
+        pairs = (
+            f"{_number(figures[key])} ({_number(figures['baselines'][baseline])})"
+            for key, (_, baseline, _) in _ROWS.items()
+            if baseline
+        )
+        lines.append(f"  {name:{width}}  {figures['videos']:6}   {'  '.join(pairs)}")
+    return lines
+
+
+def _comparison(comparison: dict[str, Any]) -> list[str]:
+    return [f"Against {comparison['with']}, on the same resampled videos:"] + [
+        f"  {title:24}{pair['difference']:+.3f} {_span(pair['interval'], '+')}   p = {pair['p_value']:.3f}"
+        for key, (title, _, _) in _ROWS.items()
+        if (pair := comparison.get(key))
+    ]
+
+
+def _seeds(result: dict[str, Any]) -> list[list[str]]:
+    figures = [
+        f"  {title:24}{_number(result[key])}" + ("" if result["std"][key] is None else f" ± {result['std'][key]:.3f}")
+        for key, (title, _, _) in _ROWS.items()
+    ]
+    heading = f"{result['model']}: mean and standard deviation of seeds {', '.join(map(str, result['seeds']))}"
+    return [[heading], figures + _reasons(result), [f"Run:  {run}" for run in result["runs"]]]
+
+
+def describe(result: dict[str, Any]) -> str:
+    if "seeds" in result:
+        blocks = _seeds(result)
+    else:
+        blocks = [
+            _heading(result),
+            _figures(result),
+            _threshold(result),
+            _classes(result["classes"]) if result["classes"] else [],
+            _comparison(result["comparison"]) if "comparison" in result else [],
+            [f"{f'{key.title()}:':8}{result[key]}" for key in ("run", "plot", "report") if result.get(key)],
+        ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)

@@ -17,6 +17,7 @@ SPLIT_WORDS = {
 }
 # Four months at 30 frames a second.
 MAX_FRAMES = 300_000_000
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
 
 
@@ -41,7 +42,12 @@ def parse_label(text: str) -> int:
 def parse_name(text: str) -> str:
     if "\n" in text:
         raise ValueError("runs over several lines. Look for an unclosed quote")
-    return text
+    return text.removeprefix("'") if _FORMULA.match(text) else text
+
+
+def spreadsheet_text(text: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula. `parse_name` takes it off."""
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def parse_split(text: str) -> str | None:

@@ -1,10 +1,12 @@
-"""The versioned JSON documents that describe stores and runs."""
+"""The versioned JSON documents that describe stores, releases and runs."""
 
 import json
 from pathlib import Path
 from typing import Any
 
 from vadkit.errors import VadkitError
+
+MAX_JSON_BYTES = 500_000_000  # a manifest of a million videos
 
 
 def encode_json(content: dict[str, Any]) -> bytes:
@@ -15,8 +17,10 @@ def encode_json(content: dict[str, Any]) -> bytes:
 
 def read_json(path: Path, *, remedy: str) -> dict[str, Any]:
     try:
+        if path.stat().st_size > MAX_JSON_BYTES:
+            raise ValueError(f"it is over {MAX_JSON_BYTES // 10**6} MB")
         content = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise VadkitError(f"{path}: cannot be read ({error}). {remedy}") from error
     if not isinstance(content, dict):
         raise VadkitError(f"{path}: is not a JSON object. {remedy}")
@@ -24,7 +28,7 @@ def read_json(path: Path, *, remedy: str) -> dict[str, Any]:
 
 
 def read_versioned(path: Path, *, kind: str, newest: int, keys: set[str]) -> dict[str, Any]:
-    """Read the document that heads a store or a run, refusing one from a later vadkit."""
+    """Read the document that heads a store, a release or a run, refusing one from a later vadkit."""
     remedy = f"Restore it from a copy, or make the {kind} again."
     content = read_json(path, remedy=remedy)
     version = content.get("format_version")

@@ -64,6 +64,12 @@ class Draft:
         self.discard()
 
 
+def publish(path: Path, content: bytes | memoryview) -> None:
+    """Replace a file all at once."""
+    with Draft.claim(path.with_name(f".{path.name}{SUFFIX}")) as draft:
+        draft.publish_bytes(path, content)
+
+
 def remove_dead_drafts(folder: Path) -> None:
     for path in folder.glob(f".*{SUFFIX}"):
         with suppress(BlockingIOError):

@@ -1,5 +1,6 @@
 """Video ids, and how a name in a label file finds one."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,6 +18,18 @@ def without_extension(name: str) -> str:
     return stem if stem and extension.lower() in VIDEO_EXTENSIONS else name
 
 
+def split_feature_name(name: str, *, crops: bool = True) -> tuple[str, int | None]:
+    """Give the video and the crop that a feature file's name stands for: `a.mp4.npy`, `a_i3d.npy`, `a__3.npy`."""
+    stem = re.sub(r"(?i)(?<=[^/])\.(npy|txt|mat)$", "", name)
+    crop = re.search(r"(?<=[^/])__([0-9])$", stem) if crops else None
+    stem = re.sub(r"(?<=[^/])(_i3d|__vggish)$", "", stem[: crop.start()] if crop else stem)
+    return without_extension(stem), int(crop[1]) if crop else None
+
+
+def bare_name(name: str) -> str:
+    return name.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
 def _parts(name: str) -> tuple[str, ...]:
     # macOS stores accents decomposed, and spreadsheets compose them.
     path = unicodedata.normalize("NFC", name).replace("\\", "/").casefold()
@@ -31,15 +44,19 @@ class IdIndex:
         self._by_name = defaultdict(list)
         for video in sorted(self._ids):
             parts = _parts(video)
-            self._by_name[parts[-1]].append((video, parts))
+            self._by_name[parts[-1] if parts else ""].append((video, parts))
 
     def find(self, name: str) -> list[str]:
-        for spelling in (name, without_extension(name)):
+        for spelling in (name, without_extension(name), split_feature_name(name)[0]):
             if spelling in self._ids:
                 return [spelling]
             if matches := self._ending_alike(_parts(spelling)):
                 return matches
         return []
+
+    def find_anywhere(self, name: str) -> list[str]:
+        """Fall back on the bare name, for data whose copies keep the same videos in different folders."""
+        return self.find(name) or self.find(bare_name(name))
 
     def _ending_alike(self, wanted: tuple[str, ...]) -> list[str]:
         """Match where one path is the end of the other, preferring those that share most of it."""

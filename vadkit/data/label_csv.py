@@ -4,18 +4,18 @@ import csv
 import io
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from vadkit.data.cells import parse_frame, parse_label, parse_name, parse_seconds, parse_split
+from vadkit.data.cells import parse_frame, parse_label, parse_name, parse_seconds, parse_split, spreadsheet_text
+from vadkit.data.files import read_text
 from vadkit.errors import VadkitError, some
 
 log = logging.getLogger(__name__)
 
-MAX_FILE_BYTES = 100_000_000
 _HEADER_WITHIN_LINES = 50
 _COLUMNS: dict[str, Callable[[str], Any]] = {
     "video": parse_name,
@@ -47,19 +47,12 @@ class VideoLabel:
     group: str | None = None
 
 
+class NoHeader(VadkitError):
+    """The file may be a data set's own list."""
+
+
 def _column(heading: str) -> str:
     return _COLUMN_BY_LETTERS.get(re.sub(r"[\W_]", "", heading.casefold()), heading.strip())
-
-
-def _read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise VadkitError(f"{path}: is over {MAX_FILE_BYTES // 10**6} MB, so no label file. Check --labels.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise VadkitError(f'{path}: is not UTF-8 text. Save it as "CSV UTF-8".') from error
-    except OSError as error:
-        raise VadkitError(f"{path}: cannot be read ({error.strerror}). Check --labels.") from error
 
 
 def _find_header(path: Path, text: str) -> tuple[Any, list[str]]:
@@ -69,8 +62,9 @@ def _find_header(path: Path, text: str) -> tuple[Any, list[str]]:
         for cells in islice(reader, _HEADER_WITHIN_LINES):
             if {"video", "label"} <= set(columns := [_column(cell) for cell in cells]):
                 return reader, columns
-    raise VadkitError(
-        f"{path}: has no header with the columns video and label. Add one, such as: video,label,start,end"
+    raise NoHeader(
+        f"{path}: has no header with the columns video and label. Add one, such as video,label,start,end; or, "
+        "for a public data set's own file, give --dataset."
     )
 
 
@@ -118,7 +112,7 @@ def _parse_row(columns: list[str], cells: list[str], origin: str) -> VideoLabel:
 def read_label_csv(path: Path) -> list[VideoLabel]:
     """Return one label a row, its video named as the file names it."""
     try:
-        reader, columns = _find_header(path, _read_text(path))
+        reader, columns = _find_header(path, read_text(path))
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise VadkitError(f"{path}: is no CSV file ({error}). Check for an unclosed quote.") from error
@@ -137,3 +131,19 @@ def read_label_csv(path: Path) -> list[VideoLabel]:
     if not labels:
         raise VadkitError(f"{path}: has a header and no rows. Add one row for each video.")
     return labels
+
+
+def encode_label_csv(labels: Iterable[VideoLabel]) -> bytes:
+    """Write what `read_label_csv` reads back as the same labels."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(_COLUMNS)
+    for label in labels:
+        spans: list[tuple[Any, ...]] = [(*each, "", "") for each in label.intervals]
+        spans += [("", "", f"{start:.6f}", f"{end:.6f}") for start, end in label.timed_intervals]
+        for row in range(max(1, len(spans), len(label.classes))):
+            span = spans[min(row, len(spans) - 1)] if spans else ("",) * 4
+            event = label.classes[min(row, len(label.classes) - 1)] if label.classes else ""
+            video, event, group = map(spreadsheet_text, (label.video, event, label.group or ""))
+            writer.writerow([video, label.label, label.split, label.frames, *span, event, group])
+    return text.getvalue().encode(errors="replace")

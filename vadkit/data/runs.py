@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -31,6 +31,15 @@ class Run:
     truth: Sequence[Truth]  # of the test videos
     scores: Mapping[str, np.ndarray]  # of each test video: (rows, crops)
     metrics: dict[str, Any]
+    predicted_classes: Mapping[str, str] = field(default_factory=dict)  # where the model tells classes apart
+
+    @property
+    def class_accuracy(self) -> float | None:
+        """The share of abnormal test videos whose predicted class is one of theirs."""
+        judged = [each for each in self.truth if each.classes and each.video in self.predicted_classes]
+        return (
+            float(np.mean([self.predicted_classes[each.video] in each.classes for each in judged])) if judged else None
+        )
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.config['model']}>"
@@ -65,6 +74,7 @@ def write_run(run: Run, folder: Path) -> None:
         "recipe": run.recipe,
         "train_videos": run.train_videos,
         "truth": [asdict(truth) for truth in run.truth],
+        "predicted_classes": run.predicted_classes,
     }
     (folder / "run.json").write_bytes(encode_json(document))
     (folder / "metrics.json").write_bytes(encode_json(run.metrics))
@@ -100,4 +110,5 @@ def open_run(path: str | os.PathLike[str]) -> Run:
         truth=[Truth(**truth) for truth in document["truth"]],
         scores=_read_scores(folder / "scores.h5"),
         metrics=read_json(folder / "metrics.json", remedy=_REMEDY),
+        predicted_classes=document.get("predicted_classes", {}),
     )

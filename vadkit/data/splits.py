@@ -41,7 +41,7 @@ def split_videos(labels: Sequence[VideoLabel], seed: int) -> Split:
             "The split given has these groups in train and test, which flatters: %s.", some(sorted(map(str, both)))
         )
     if unused := len(labels) - len(train) - len(test):
-        log.warning("%d validation videos are left out: training has nothing to choose on them.", unused)
+        log.info("%d validation videos are left out of training; the normal ones set the threshold.", unused)
     return Split(train, test, "as the labels give it")
 
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from vadkit.data.documents import encode_json
 from vadkit.data.drafts import SUFFIX, Draft
-from vadkit.data.store import STORE_FILE, STORE_VERSION, array_path, meta_path, read_recipe
+from vadkit.data.files import file_sha256
+from vadkit.data.store import STORE_FILE, STORE_VERSION, array_path, meta_path, read_store_file
 from vadkit.errors import VadkitError
 
 CHECKPOINT_SECONDS = 5.0
@@ -24,8 +25,8 @@ _CHECKPOINT = struct.Struct("<16sQ104s")
 _PROVENANCE = ("engine", "device", "precision")
 
 
-def create_store(folder: Path, recipe: dict[str, Any]) -> None:
-    """Start a store, or check that the one in `folder` has this recipe."""
+def create_store(folder: Path, recipe: dict[str, Any], weights_file: str | None = None) -> None:
+    """Start a store, or check that the one in `folder` has this recipe. The weights' file is a hint for detection."""
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / STORE_FILE).exists():
         with Draft.claim(folder / f".store{SUFFIX}") as draft:
@@ -34,30 +35,36 @@ def create_store(folder: Path, recipe: dict[str, Any]) -> None:
                     raise VadkitError(
                         f"{folder}: holds arrays of an unknown recipe, such as {foreign.name}. Choose another --out."
                     )
-                document = {"format": "vadkit-store", "format_version": STORE_VERSION, "recipe": recipe}
+                document: dict[str, Any] = {"format": "vadkit-store", "format_version": STORE_VERSION, "recipe": recipe}
+                document |= {"weights_file": weights_file} if weights_file not in (None, "random") else {}
                 draft.publish_bytes(folder / STORE_FILE, encode_json(document))
     check_recipe(folder, recipe)
 
 
+def recipe_differences(first: dict[str, Any], first_is: str, second: dict[str, Any], second_is: str) -> str:
+    """Give an indented line for each key that differs."""
+    unequal = (key for key in {**first, **second} if first.get(key) != second.get(key))
+    return "".join(f"\n  {key}: {first.get(key)} {first_is}, {second.get(key)} {second_is}" for key in unequal)
+
+
 def check_recipe(folder: Path, recipe: dict[str, Any]) -> None:
-    stored = read_recipe(folder)
-    if stored is not None and stored != recipe:
-        differences = "".join(
-            f"\n  {key}: {stored.get(key)} in the store, {recipe.get(key)} asked for"
-            for key in {**stored, **recipe}
-            if stored.get(key) != recipe.get(key)
-        )
+    if not (folder / STORE_FILE).exists():
+        return
+    if (stored := read_store_file(folder)["recipe"]) is None:
+        raise VadkitError(f"{folder}: holds imported features of an unknown recipe. Choose another --out.")
+    if stored != recipe:
+        differences = recipe_differences(stored, "in the store", recipe, "asked for")
         raise VadkitError(
             f"{folder}: was made with another recipe.{differences}\nUse the store's settings, or choose another --out."
         )
 
 
-def _draft_path(folder: Path, name: str) -> Path:
+def draft_path(folder: Path, name: str) -> Path:
     return folder / f".{hashlib.sha256(os.fsencode(name)).hexdigest()[:24]}{SUFFIX}"
 
 
 def write_meta(folder: Path, video: str, meta: dict[str, Any]) -> None:
-    with Draft.claim(_draft_path(folder, f"{video}.meta.json")) as draft:
+    with Draft.claim(draft_path(folder, f"{video}.meta.json")) as draft:
         draft.publish_bytes(meta_path(folder, video), encode_json(meta))
 
 
@@ -71,7 +78,7 @@ class VideoWriter:
         self._folder, self._video = folder, video
         self._row_shape, self._dtype = row_shape, np.dtype(dtype)
         self._row_bytes = row_shape[0] * row_shape[1] * self._dtype.itemsize
-        self._draft = Draft.claim(_draft_path(folder, f"{video}.npy"), wait=False)
+        self._draft = Draft.claim(draft_path(folder, f"{video}.npy"), wait=False)
         self._inputs = b""
         self._ahead: set[int] = set()
         self._makers: dict[str, set[str]] = {key: set() for key in _PROVENANCE}
@@ -125,7 +132,8 @@ class VideoWriter:
         # A changed source's old array goes first, so that no crash leaves it beside the new description.
         final.unlink(missing_ok=True)
         provenance = {**self._provenance(), "precision_error": self._precision_error}
-        write_meta(self._folder, self._video, {**provenance, **meta})
+        self._draft.file.truncate(self._offset(self.rows))
+        write_meta(self._folder, self._video, {**provenance, **meta, "sha256": file_sha256(self._draft.path)})
         self._draft.publish(final, self._offset(self.rows))
 
     def suspend(self) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from vadkit.data.features import CLIP_FRAMES, Features
 from vadkit.data.label_csv import VideoLabel
-from vadkit.data.store import CLIP_FRAMES, FeatureStore
 from vadkit.errors import VadkitError, some
 
 log = logging.getLogger(__name__)
@@ -35,11 +35,11 @@ class Truth:
         return anomalous
 
 
-def check_lengths(store: FeatureStore, labels: Sequence[VideoLabel], *, pooled: bool) -> None:
+def check_lengths(store: Features, labels: Sequence[VideoLabel], *, pooled: bool) -> None:
     """Refuse rows that cannot be what they are taken for: clips of 16 frames or, if pooled, equal divisions."""
-    rows = {label.video: len(store[label.video]) for label in labels}
+    rows = {label.video: len(store.bag(label.video)) for label in labels}
     is_uniform = len(set(rows.values())) == 1
-    if pooled and (store.recipe is not None or not is_uniform):
+    if pooled and not store.pooled and (store.recipe is not None or not is_uniform):
         cause = (
             "vadkit extracted them" if store.recipe else f"they have {min(rows.values())} to {max(rows.values())} rows"
         )
@@ -47,13 +47,18 @@ def check_lengths(store: FeatureStore, labels: Sequence[VideoLabel], *, pooled: 
             f"{store.path}: these features are clips of {CLIP_FRAMES} frames, not equal divisions of each "
             f"video: {cause}. Leave out --pooled."
         )
-    if not pooled and is_uniform and store.recipe is None and not any(label.frames for label in labels):
+    if pooled:
+        return
+    if is_uniform and store.recipe is None and not any(label.frames for label in labels):
         log.warning("%s: all arrays are equally long. If they are not 16-frame clips, add --pooled.", store.path)
     unequal = [
         f"{label.video} ({label.frames} frames in the labels, {rows[label.video]} clips or "
         f"{rows[label.video] * CLIP_FRAMES} frames in the features)"
         for label in labels
-        if label.frames and not pooled and abs(label.frames - rows[label.video] * CLIP_FRAMES) >= MAX_FRAME_GAP
+        if label.frames
+        and abs(label.frames - rows[label.video] * CLIP_FRAMES) >= MAX_FRAME_GAP
+        # A training video is pooled anyway, so it may come that way.
+        and not (label.split == "train" and store.meta(label.video).get("pooled"))
     ]
     if unequal:
         remedy = (
@@ -64,9 +69,12 @@ def check_lengths(store: FeatureStore, labels: Sequence[VideoLabel], *, pooled: 
         raise VadkitError(f"{store.path}: the lengths disagree for {some(unequal, 3)}. {remedy}")
 
 
-def settle_truth(store: FeatureStore, label: VideoLabel, *, pooled: bool) -> Truth:
+def settle_truth(store: Features, label: VideoLabel, *, pooled: bool) -> Truth:
     meta = store.meta(label.video)
-    frames = meta.get("frames") or label.frames or (None if pooled else len(store[label.video]) * CLIP_FRAMES)
+    if meta.get("pooled") and not pooled:
+        raise VadkitError(f"{store.path}: the test video {label.video} is pooled to segments. Add --pooled.")
+    covered = meta.get("clips_pooled", 0) * CLIP_FRAMES if pooled else len(store.bag(label.video)) * store.row_frames
+    frames = meta.get("frames") or label.frames or covered or None
     if label.frames not in (None, frames):
         log.warning(
             "%s: %s has %d frames here, but %d were decoded; using that.",
@@ -77,6 +85,9 @@ def settle_truth(store: FeatureStore, label: VideoLabel, *, pooled: bool) -> Tru
         )
     intervals = sorted([*label.intervals, *(_to_frames(each, label, meta) for each in label.timed_intervals)])
     if frames is not None:
+        # Where only the rows tell the length, an interval may lie in a tail that they dropped.
+        if not (meta.get("frames") or label.frames) and intervals and frames <= intervals[-1][0] < frames + CLIP_FRAMES:
+            frames = intervals[-1][0] + 1
         if late := [start for start, _ in intervals if start >= frames]:
             raise VadkitError(
                 f"{label.origin}: an interval of {label.video} starts at frame {late[0]}, but the video has "

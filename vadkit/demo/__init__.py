@@ -1,4 +1,4 @@
-"""The whole path, from video to a plot, on footage that is drawn on the spot."""
+"""The whole path, from video to incidents, on footage that is drawn on the spot."""
 
 import logging
 import os
@@ -6,9 +6,11 @@ from pathlib import Path
 
 from vadkit.data.runs import Run
 from vadkit.demo.footage import draw_footage
+from vadkit.detection import detect
 from vadkit.errors import VadkitError
 from vadkit.extract import extract_features
-from vadkit.training import train, unused_path
+from vadkit.paths import unused_path
+from vadkit.training import train
 
 log = logging.getLogger(__name__)
 
@@ -19,21 +21,27 @@ _MARK = ".vadkit-demo"
 def run_demo(
     out: str | os.PathLike[str] = "vadkit-demo", *, weights: str | os.PathLike[str] | None = None, progress: bool = True
 ) -> Run:
-    """Draw videos and labels in `out`, extract with pretrained ResNet-18, train AR-Net and evaluate it."""
+    """Draw videos and labels in `out`, extract with pretrained ResNet-18, train, and detect in a new video.
+
+    The incidents and their report go to `detections` in `out`.
+    """
     folder = Path(out)
     if folder.exists() and not (folder / _MARK).exists() and (folder.is_file() or any(folder.iterdir())):
         raise VadkitError(f"{folder}: holds other files, which the demo could overwrite. Choose another --out.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARK).touch()
-    log.info("1/3 Drawing a street into %s: in the abnormal videos, a car crosses the pavement.", folder)
+    log.info("1/4 Drawing a street into %s: in the abnormal videos, a car crosses the pavement.", folder)
     draw_footage(folder)
-    log.info("2/3 Extracting features with %s.", BACKBONE)
+    log.info("2/4 Extracting features with %s.", BACKBONE)
     store = folder / "features" / "resnet18"
     summary = extract_features(
         folder / "videos", backbone=BACKBONE, crops=1, weights=weights, out=store, progress=progress
     )
     if summary.failed:
         raise VadkitError(next(iter(summary.failed.values())))
-    log.info("3/3 Training AR-Net, which is told only whether each video is abnormal, not when.")
+    log.info("3/4 Training a model, which is told only whether each video is abnormal, not when.")
     run = unused_path(folder / "runs" / "arnet")
-    return train(store, labels=folder / "labels.csv", model="arnet", out=run, progress=progress)
+    trained = train(store, labels=folder / "labels.csv", model="arnet", out=run, progress=progress)
+    log.info("4/4 Looking for incidents in a new video.")
+    detect(run, folder / "new", out=folder / "detections", weights=weights, progress=progress)
+    return trained

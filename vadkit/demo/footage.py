@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 
 WIDTH, HEIGHT, FPS, FRAMES = 320, 240, 15, 192
 VIDEOS_A_CLASS = 12
+NEW_FRAMES, NEW_CROSSINGS = 900, [range(150, 210), range(430, 500), range(720, 775)]
 _CAR_LENGTH = 110
 
 
@@ -46,7 +47,7 @@ def _draw_car(draw: ImageDraw.ImageDraw, x: float, y: float, colour: tuple[int, 
         draw.ellipse((axle - 5, y - 15, axle + 5, y - 5), fill=(190, 190, 190))
 
 
-def _frames(random: np.random.Generator, crossing: range) -> Iterator[Image.Image]:
+def _frames(random: np.random.Generator, crossings: list[range], frames: int = FRAMES) -> Iterator[Image.Image]:
     def colour() -> tuple[int, ...]:
         return tuple(random.integers(20, 230, 3).tolist())
 
@@ -55,12 +56,12 @@ def _frames(random: np.random.Generator, crossing: range) -> Iterator[Image.Imag
         (random.uniform(0, WIDTH), y, random.choice([-1, 1]) * random.uniform(1, 2.5), colour())
         for y in np.sort(random.uniform(125, 235, random.integers(3, 7)))
     ]
-    for frame in range(FRAMES):
+    for frame in range(frames):
         image = street.copy()
         draw = ImageDraw.Draw(image)
         for x, y, speed, shirt in walkers:
             _draw_walker(draw, (x + speed * frame) % (WIDTH + 20) - 10, y, shirt)
-        if frame in crossing:
+        for crossing in (each for each in crossings if frame in each):
             _draw_car(draw, (frame - crossing.start) / len(crossing) * WIDTH - _CAR_LENGTH / 2, car_y, car_colour)
         yield image
 
@@ -76,7 +77,7 @@ def _encode(path: Path, frames: Iterator[Image.Image]) -> None:
 
 
 def draw_footage(folder: Path) -> None:
-    """Write `videos/normal/`, `videos/abnormal/` and `labels.csv`, the same every time."""
+    """Write `videos/normal/`, `videos/abnormal/`, `labels.csv` and a longer `new/street.mp4`, the same every time."""
     random = np.random.default_rng(0)
     with (folder / "labels.csv").open("w", newline="") as file:
         labels = csv.writer(file)
@@ -85,6 +86,7 @@ def draw_footage(folder: Path) -> None:
             for number in range(VIDEOS_A_CLASS):
                 video, length = f"{kind}/street{number:02}", int(random.integers(48, 72))
                 start = int(random.integers(0, FRAMES - length))
-                _encode(folder / "videos" / f"{video}.mp4", _frames(random, range(start, start + length * label)))
+                _encode(folder / "videos" / f"{video}.mp4", _frames(random, [range(start, start + length * label)]))
                 interval = (start, start + length) if label else ("", "")
                 labels.writerow([video, "test" if number % 4 == 0 else "train", label, *interval])
+    _encode(folder / "new" / "street.mp4", _frames(random, NEW_CROSSINGS, NEW_FRAMES))

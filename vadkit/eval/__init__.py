@@ -1,7 +1,10 @@
 """Metrics for frames and for rows. Nothing here imports torch."""
 
 from vadkit.data.truth import Truth
+from vadkit.eval.events import event_metrics
+from vadkit.eval.incidents import find_incidents
 from vadkit.eval.ranking import metrics
-from vadkit.eval.videos import evaluate_run, evaluate_videos
+from vadkit.eval.results import evaluate_run, evaluate_scores
+from vadkit.eval.videos import evaluate_videos
 
-__all__ = ["Truth", "evaluate_run", "evaluate_videos", "metrics"]
+__all__ = ["Truth", "evaluate_run", "evaluate_scores", "evaluate_videos", "event_metrics", "find_incidents", "metrics"]

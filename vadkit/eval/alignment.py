@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vadkit.data.store import CLIP_FRAMES
+from vadkit.data.timing import FRAMES_A_ROW, row_borders
 from vadkit.data.truth import MAX_FRAME_GAP, Truth
 from vadkit.errors import VadkitError
 
@@ -17,33 +17,28 @@ class Aligned(NamedTuple):
     scores: np.ndarray
     anomalous: np.ndarray  # frames under each score
     normal: np.ndarray
+    surplus: int  # frames that the scores cover past the video's end; negative where they stop short
 
 
-def row_borders(rows: int, frames: int, *, pooled: bool) -> np.ndarray:
-    """Give the first frame of each row, and then `frames`: padding is trimmed, and a dropped tail extended."""
-    if pooled:
-        return -(-np.arange(rows + 1) * frames // rows)
-    return np.append(np.minimum(np.arange(rows) * CLIP_FRAMES, frames), frames)
-
-
-def align(truth: Truth, scores: np.ndarray, alignment: str, *, pooled: bool) -> Aligned:
-    """Lay scores (rows, crops) over a video's frames.
+def align(truth: Truth, scores: np.ndarray, alignment: str, level: str) -> Aligned:
+    """Lay scores (rows, crops) over a video's frames; a row is a frame, a clip or a segment.
 
     "frame" averages the crops and counts real frames. "grid" counts every crop, and padding as normal.
     """
     rows, crops = scores.shape
-    frames = truth.frames or rows * CLIP_FRAMES
-    if not pooled and abs(frames - rows * CLIP_FRAMES) >= MAX_FRAME_GAP:
+    covered = truth.frames or 0 if level == "segment" else rows * FRAMES_A_ROW[level]
+    frames = truth.frames or covered
+    if abs(frames - covered) >= MAX_FRAME_GAP:
         raise VadkitError(
-            f"{truth.video}: has {frames} frames, but {rows} scores cover {rows * CLIP_FRAMES}. If they are "
+            f"{truth.video}: has {frames} frames, but {rows} scores cover {covered}. If they are "
             "equal divisions of the video, say that they are pooled."
         )
     mask = truth.mask(frames)
-    if alignment == "grid" and not pooled:
-        mask = np.pad(mask, (0, max(0, rows * CLIP_FRAMES - frames)))
-    borders = row_borders(rows, len(mask), pooled=pooled)
-    anomalous = np.diff(np.append(0, np.cumsum(mask))[borders])
-    normal = np.diff(borders) - anomalous
     if alignment == "grid":
-        return Aligned(truth, mask, scores.ravel(), anomalous.repeat(crops), normal.repeat(crops))
-    return Aligned(truth, mask, scores.mean(axis=1), anomalous, normal)
+        mask = np.pad(mask, (0, max(0, covered - frames)))
+    borders = row_borders(rows, len(mask), level)
+    anomalous = np.diff(np.append(0, np.cumsum(mask))[borders]).astype(np.int32)
+    normal = np.diff(borders).astype(np.int32) - anomalous
+    if alignment == "grid":
+        return Aligned(truth, mask, scores.ravel(), anomalous.repeat(crops), normal.repeat(crops), covered - frames)
+    return Aligned(truth, mask, scores.mean(axis=1), anomalous, normal, covered - frames)

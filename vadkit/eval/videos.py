@@ -1,17 +1,17 @@
 """Evaluating a set of videos, beside what scorers that never see the footage would get."""
 
-import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vadkit.data.runs import open_run
 from vadkit.data.truth import Truth
 from vadkit.errors import VadkitError, check_choice, some
 from vadkit.eval.alignment import ALIGNMENTS, Aligned, align
-from vadkit.eval.ranking import FIGURES, counted_metrics, metrics
+from vadkit.eval.bootstrap import interval, resampled_figures
+from vadkit.eval.ranking import FIGURES, Ranking, metrics
 
 _FRAME_FIGURES = (*FIGURES, "abnormal_auc")
 _BASELINES = ("video_label_auc", "video_label_ap", "middle_abnormal_auc")
@@ -24,38 +24,77 @@ def evaluate_videos(
 
     A figure that the labels cannot support is None, and `reasons` says why.
     """
-    check_choice("--alignment", alignment, ALIGNMENTS)
-    rows = {each.video: _score_rows(each.video, scores) for each in truth}
-    peaks = [rows[each.video].mean(axis=1).max() for each in truth]
-    result: dict[str, Any] = {
-        **dict.fromkeys(_FRAME_FIGURES),
-        "video_auc": metrics([each.label for each in truth], peaks)["auc"],
-        "baselines": dict.fromkeys(_BASELINES),
-        "classes": {},
-        "alignment": alignment,
-        "test_videos": len(truth),
-        "test_frames": None,
-    }
-    obstacle = _why_no_frame_figures(truth, pooled=pooled)
-    if obstacle is None:
-        videos = [align(each, rows[each.video], alignment, pooled=pooled) for each in truth]
-        result.update(_frame_figures(videos), test_frames=sum(len(video.mask) for video in videos))
-        for name in sorted({name for each in truth for name in each.classes}):
-            chosen = [video for video in videos if name in video.truth.classes or not video.truth.label]
-            result["classes"][name] = {"videos": sum(v.truth.label for v in chosen), **_frame_figures(chosen)}
-    reasons = {
-        **dict.fromkeys(FIGURES, obstacle or "the test frames are all normal or all anomalous"),
-        "abnormal_auc": obstacle or "it needs normal and anomalous frames within the abnormal test videos",
-        "video_auc": "it needs normal and abnormal test videos",
-    }
-    return {**result, "reasons": {name: reason for name, reason in reasons.items() if result[name] is None}}
+    return ScoredVideos(truth, scores, alignment, "segment" if pooled else "clip").evaluate()
 
 
-def evaluate_run(run: str | os.PathLike[str], *, alignment: str | None = None) -> dict[str, Any]:
-    """Work out a run's figures again from its test scores, by default with its own alignment."""
-    opened = open_run(run)
-    alignment = alignment or opened.config["alignment"]
-    return evaluate_videos(opened.truth, opened.scores, alignment=alignment, pooled=opened.config["pooled"])
+class ScoredVideos:
+    def __init__(self, truth: Sequence[Truth], scores: Mapping[str, ArrayLike], alignment: str, level: str) -> None:
+        check_choice("--alignment", alignment, ALIGNMENTS)
+        self.truth, self.alignment, self.level = truth, alignment, level
+        self.scores = {each.video: _score_rows(each.video, scores) for each in truth}
+        self.labels = np.array([each.label for each in truth], int)
+        self.obstacle = _why_no_frame_figures(truth, level)
+
+    @cached_property
+    def aligned(self) -> list[Aligned]:
+        return [align(each, self.scores[each.video], self.alignment, self.level) for each in self.truth]
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return _rank(self.aligned)
+
+    def resampled(self) -> dict[str, np.ndarray]:
+        return resampled_figures(self.ranking, self.labels)
+
+    def evaluate(self) -> dict[str, Any]:
+        peaks = [self.scores[each.video].mean(axis=1).max() for each in self.truth]
+        result: dict[str, Any] = {
+            **dict.fromkeys(_FRAME_FIGURES),
+            "video_auc": metrics(self.labels, peaks)["auc"],
+            "baselines": dict.fromkeys(_BASELINES),
+            "intervals": {},
+            "classes": {},
+            "alignment": self.alignment,
+            "test_videos": len(self.truth),
+            "test_frames": None,
+            "anomalous_frames": None,
+            "lengths": None,
+        }
+        if self.obstacle is None:
+            result |= self._frame_results()
+        reasons = {
+            **dict.fromkeys(FIGURES, self.obstacle or "the test frames are all normal or all anomalous"),
+            "abnormal_auc": self.obstacle or "it needs normal and anomalous frames within the abnormal test videos",
+            "video_auc": "it needs normal and abnormal test videos",
+        }
+        return {**result, "reasons": {name: reason for name, reason in reasons.items() if result[name] is None}}
+
+    def _frame_results(self) -> dict[str, Any]:
+        by_label = _rank([_by_video_label(video) for video in self.aligned])
+        by_place = _rank([_by_nearness_to_the_middle(video) for video in self.aligned])
+
+        def figures(chosen: np.ndarray) -> dict[str, Any]:
+            blind = by_label.figures(chosen)
+            baselines = blind["auc"], blind["ap"], by_place.figures(chosen)["auc"]
+            return {
+                **self.ranking.figures(chosen),
+                "abnormal_auc": self.ranking.figures(chosen & (self.labels == 1))["auc"],
+                "baselines": dict(zip(_BASELINES, baselines, strict=True)),
+            }
+
+        classes = {}
+        for name in sorted({name for each in self.truth for name in each.classes}):
+            members = np.array([name in each.classes and each.label == 1 for each in self.truth])
+            classes[name] = {"videos": int(members.sum()), **figures(members | (self.labels == 0))}
+        overall, surplus = figures(np.ones(len(self.truth), bool)), np.array([each.surplus for each in self.aligned])
+        return {
+            **overall,
+            "intervals": {name: interval(each) for name, each in self.resampled().items() if overall[name] is not None},
+            "classes": classes,
+            "test_frames": sum(len(video.mask) for video in self.aligned),
+            "anomalous_frames": sum(int(np.count_nonzero(video.mask)) for video in self.aligned),
+            "lengths": {"trimmed": int((surplus > 0).sum()), "extended": int((surplus < 0).sum())},
+        }
 
 
 def _score_rows(video: str, scores: Mapping[str, ArrayLike]) -> np.ndarray:
@@ -65,39 +104,30 @@ def _score_rows(video: str, scores: Mapping[str, ArrayLike]) -> np.ndarray:
     return rows.reshape(len(rows), -1)
 
 
-def _why_no_frame_figures(truth: Sequence[Truth], *, pooled: bool) -> str | None:
+def _why_no_frame_figures(truth: Sequence[Truth], level: str) -> str | None:
     if not truth:
         return "there are no test videos"
     if untimed := [each.video for each in truth if each.label and not each.intervals]:
         return f"the labels do not say when the anomaly is in {some(untimed, 3)}; give start and end in --labels"
-    if pooled and (uncounted := [each.video for each in truth if not each.frames]):
+    if level == "segment" and (uncounted := [each.video for each in truth if not each.frames]):
         return f"pooled features need the frame count of {some(uncounted, 3)}; give frames in --labels"
     return None
 
 
-def _rank(videos: Sequence[Aligned]) -> dict[str, float | None]:
-    if not videos:
-        return dict.fromkeys(FIGURES)
-    columns = zip(*((video.scores, video.anomalous, video.normal) for video in videos), strict=True)
-    return counted_metrics(*map(np.concatenate, columns))
+def _rank(videos: Sequence[Aligned]) -> Ranking:
+    return Ranking(*([getattr(video, part) for video in videos] for part in ("scores", "anomalous", "normal")))
 
 
 def _by_video_label(video: Aligned) -> Aligned:
-    return video._replace(scores=np.full(len(video.scores), float(video.truth.label)))
+    anomalous, normal = video.anomalous.sum(keepdims=True), video.normal.sum(keepdims=True)
+    return video._replace(scores=np.array([float(video.truth.label)]), anomalous=anomalous, normal=normal)
 
 
 def _by_nearness_to_the_middle(video: Aligned) -> Aligned:
-    frames = len(video.mask)
-    nearness = -np.abs(2 * np.arange(frames) + 1 - frames) / frames
-    return video._replace(scores=nearness, anomalous=video.mask, normal=~video.mask)
-
-
-def _frame_figures(videos: Sequence[Aligned]) -> dict[str, Any]:
-    abnormal = [video for video in videos if video.truth.label]
-    by_label = _rank([_by_video_label(video) for video in videos])
-    by_place = _rank([_by_nearness_to_the_middle(video) for video in abnormal])
-    return {
-        **_rank(videos),
-        "abnormal_auc": _rank(abnormal)["auc"],
-        "baselines": dict(zip(_BASELINES, (by_label["auc"], by_label["ap"], by_place["auc"]), strict=True)),
-    }
+    """Score abnormal videos alone. Frames equally far before and after the middle tie, so they share a score."""
+    mask = video.mask[: len(video.mask) * video.truth.label].astype(np.int8)
+    frames, half = len(mask), (len(mask) + 1) // 2
+    sharing = np.where(2 * np.arange(half) + 1 == frames, 1, 2).astype(np.int8)
+    anomalous = (mask + mask[::-1])[:half] * sharing // 2
+    nearness = (2 * np.arange(half) + 1 - frames) / max(1, frames)
+    return video._replace(scores=nearness, anomalous=anomalous, normal=sharing - anomalous)

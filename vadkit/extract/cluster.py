@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from vadkit.data.store import read_recipe
+from vadkit.data.store import STORE_FILE
 from vadkit.errors import VadkitError
 from vadkit.extract.engines import start_engines
 from vadkit.extract.engines.base import Engine
@@ -49,7 +49,7 @@ def _worker_engines(settings: Settings, recipe: Recipe) -> list[Engine]:
 
 
 def _extract_video(source: Source, store: Path, recipe: Recipe, settings: Settings) -> Summary:
-    if read_recipe(store) is None:
+    if not (store / STORE_FILE).exists():
         raise VadkitError(f"{store}: a worker cannot see it. Put the store on a file system that all share.")
     summary = Summary(store=store)
     with _one_video_at_a_time, closing(Progress(summary, {source: 0}, show=False)) as progress:

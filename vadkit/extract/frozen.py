@@ -6,20 +6,20 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from vadkit.data.store import CLIP_FRAMES
+from vadkit.data.features import CLIP_FRAMES
 from vadkit.errors import VadkitError
 from vadkit.extract.backbones import find_backbone
 from vadkit.extract.backbones.base import Backbone, ConvNetwork, SharedTrunk
 from vadkit.extract.recipe import Recipe
 from vadkit.extract.settings import Settings
-from vadkit.extract.weights import hash_weights, read_checkpoint
+from vadkit.weights import hash_weights, read_checkpoint
 
 log = logging.getLogger(__name__)
 
 _RANDOM_SEED = 0
 
 
-def _resize(backbone: Backbone, recipe: str, crops: int) -> tuple[int, int]:
+def resize_for(backbone: Backbone, recipe: str, crops: int) -> tuple[int, int]:
     """Give (height, width): the literature's 340 and 256, in proportion to the backbone's crop."""
     if recipe == "native" and crops == 1:
         return backbone.crop_size
@@ -30,7 +30,7 @@ def _resize(backbone: Backbone, recipe: str, crops: int) -> tuple[int, int]:
 class FrozenBackbone:
     def __init__(self, settings: Settings) -> None:
         self._backbone = backbone = find_backbone(settings.backbone)
-        resize = _resize(backbone, settings.recipe or backbone.default_recipe, settings.crops)
+        resize = resize_for(backbone, settings.recipe or backbone.default_recipe, settings.crops)
         if settings.fast and not backbone.is_convolutional(resize):
             raise VadkitError(
                 f"{backbone.name} has no fast path: only a convolutional network can share its trunk between "

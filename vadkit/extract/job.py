@@ -18,10 +18,9 @@ from vadkit.extract.progress import Progress
 from vadkit.extract.settings import Settings, parse_shard
 from vadkit.extract.sources import Source, find_sources
 from vadkit.extract.summary import Summary
+from vadkit.paths import PathLike
 
 log = logging.getLogger(__name__)
-
-PathLike = str | os.PathLike[str]
 
 
 def extract_features(
@@ -106,12 +105,12 @@ def _extract(
 
         backbone.published_model()  # weights that do not fit must leave no recipe behind
         with connect(scheduler) as client:
-            create_store(store, backbone.recipe.to_json())
+            create_store(store, backbone.recipe.to_json(), settings.weights)
             with closing(Progress(summary, lengths, show=show_progress)) as progress:
                 run_on_cluster(client, longest_first(lengths), backbone.recipe, settings, progress)
     elif lengths:
         engines = start_engines(backbone, settings)
-        create_store(store, backbone.recipe.to_json())
+        create_store(store, backbone.recipe.to_json(), settings.weights)
         with closing(Progress(summary, lengths, show=show_progress)) as progress:
             Pipeline(store, backbone.recipe, settings, engines, progress).run(list(lengths))
     # Another shard's dead draft is its saved progress, and not ours to remove.

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from vadkit.data.documents import read_json
-from vadkit.data.store import CLIP_FRAMES, array_path, meta_path, open_array
+from vadkit.data.features import CLIP_FRAMES
+from vadkit.data.store import array_path, meta_path, open_array
 from vadkit.data.store_writer import write_meta
 from vadkit.errors import VadkitError
 from vadkit.extract.decode.process import Decoder, DecoderLost

@@ -1,13 +1,11 @@
 """Telling the user how an extraction is going, and filling in its summary."""
 
 import logging
-import sys
 import threading
-
-from tqdm import tqdm
 
 from vadkit.extract.sources import Source
 from vadkit.extract.summary import Summary
+from vadkit.progress import progress_bar
 
 log = logging.getLogger(__name__)
 
@@ -20,15 +18,8 @@ class Progress:
         self._lengths = dict(lengths)
         self._counted = dict.fromkeys(lengths, 0)
         self._lock = threading.Lock()
-        self._bar = tqdm(
-            desc="Extracting",
-            total=sum(lengths.values()),
-            unit=" frames",
-            smoothing=0.05,
-            # A weekend's log file should stay short.
-            mininterval=0.5 if sys.stderr.isatty() else 30,
-            maxinterval=60,
-            disable=not (show and lengths),
+        self._bar = progress_bar(
+            "Extracting", total=sum(lengths.values()), unit="frames", show=show and bool(lengths), smoothing=0.05
         )
 
     def resumed(self, source: Source, frames: int) -> None:

@@ -37,14 +37,18 @@ class Settings:
         for option, choices in CHOICES.items():
             if option != "recipe" or self.recipe is not None:
                 check_choice(f"--{option}", getattr(self, option), choices)
-        if self.fps is not None and not 0 < self.fps < float("inf"):
-            raise VadkitError(f"--fps cannot be {self.fps}. Give the frames a second, such as 25.")
+        check_fps(self.fps)
         if self.decoder == "decord" and find_spec("decord") is None:
             raise VadkitError("--decoder decord: decord is not installed here. Use --decoder pyav.")
         if self.engine == "openvino" and find_spec("openvino") is None:
             raise VadkitError("--engine openvino: it is not installed. Run: pip install openvino")
         if self.engine == "openvino" and (self.compile or "cuda" in self.device):
             raise VadkitError("--engine openvino runs on the CPU and compiles by itself. Use --engine auto.")
+
+
+def check_fps(fps: float | None) -> None:
+    if fps is not None and not 0 < fps < float("inf"):
+        raise VadkitError(f"--fps cannot be {fps}. Give the frames a second, such as 25.")
 
 
 def parse_shard(text: str) -> tuple[int, int]:

@@ -32,14 +32,23 @@ def _numbered_images(paths: Iterable[Path]) -> list[Path]:
     return [path for path in paths if path.suffix.lower() in _IMAGE_EXTENSIONS and _NUMBER.search(path.stem)]
 
 
+def _nested_images(folder: Path) -> list[Path]:
+    """Some copies of TAD keep a video's frames in numbered folders inside a folder named like a video."""
+    if without_extension(folder.name) == folder.name:
+        return []
+    images = _numbered_images(sorted(folder.rglob("[!.]*")))
+    return images if all(part.isdecimal() for path in images for part in path.relative_to(folder).parts[:-1]) else []
+
+
 def frame_files(folder: Path) -> tuple[list[Path], list[Path]]:
     """Return a folder's frames in numeric order, and the numbered images that are named unlike them."""
-    images = _numbered_images(_entries(folder))
+    images = _nested_images(folder) or _numbered_images(_entries(folder))
+    numbers_restart = len({path.name for path in images}) < len(images)
     patterns = {path: _NUMBER.sub("#", path.stem.casefold()) for path in images}
     commonest = max(Counter(patterns.values()).items(), key=lambda item: item[1], default=("", 0))[0]
     frames: dict[tuple[int, ...], Path] = {}
     for path in images:
-        number = tuple(map(int, _NUMBER.findall(path.stem)))
+        number = tuple(map(int, _NUMBER.findall(str(path.relative_to(folder)) if numbers_restart else path.stem)))
         if patterns[path] == commonest and frames.setdefault(number, path) != path:
             raise VadkitError(f"{frames[number].name} and {path.name} are the same frame. Remove one.")
     return [frames[number] for number in sorted(frames)], [p for p in images if patterns[p] != commonest]
@@ -53,6 +62,9 @@ def _videos_below(folder: Path, others: list[Path], parents: frozenset[Path] = f
         entries = _entries(folder)
     except OSError:
         yield folder  # reading it will fail in its turn, and be named with the other failures
+        return
+    if _nested_images(folder):
+        yield folder
         return
     videos: list[Path] = []
     for entry in entries:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vadkit.data.store import CLIP_FRAMES
+from vadkit.data.features import CLIP_FRAMES
 from vadkit.data.store_writer import VideoWriter
 from vadkit.errors import VadkitError
 from vadkit.extract.progress import Progress

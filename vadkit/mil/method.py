@@ -1,15 +1,27 @@
 """What every method provides: a configuration, a network and a loss."""
 
-import math
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vadkit.errors import VadkitError, check_choice
+from vadkit.errors import check_choice
+from vadkit.mil.training_set import TrainingSet
+from vadkit.mil.windows import Window
+from vadkit.settings import check_fields, require
 
-OPTIMIZERS: dict[str, Any] = {"adagrad": torch.optim.Adagrad, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
+OPTIMIZERS: dict[str, Any] = {
+    "adagrad": torch.optim.Adagrad,
+    "adam": torch.optim.Adam,
+    "adamw": torch.optim.AdamW,
+    "amsgrad": partial(torch.optim.AdamW, amsgrad=True),
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+}
+_POSITIVE = ("lr", "batch_size", "epochs", "top_k", "cleaner_lr", "cleaner_epochs", "negatives", "members", "width")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,35 +36,43 @@ class Config:
     # Schedules were set on thousands of videos; a few dozen would get a few dozen steps.
     min_steps: int = 600
     lr_drops: tuple[float, ...] = ()  # shares of the schedule after which the rate falls to a tenth
+    clip_norm: float = 0.0  # the gradient's greatest length; 0 for no limit
 
     def __post_init__(self) -> None:
         check_choice("optimizer", self.optimizer, list(OPTIMIZERS))
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if field.type in (int, float):
-                is_number = type(value) in (int, field.type) and 0 <= value < math.inf
-                self._require(field.name, is_number, f"a {'whole ' * (field.type is int)}number, 0 or more")
-        for name in ("lr", "batch_size", "epochs"):
-            self._require(name, getattr(self, name) > 0, "more than 0")
-        self._require("dropout", getattr(self, "dropout", 0) < 1, "less than 1")
+        check_fields(self, positive=_POSITIVE)
         are_shares = isinstance(self.lr_drops, tuple) and all(
             isinstance(share, float) and 0 < share < 1 for share in self.lr_drops
         )
-        self._require("lr_drops", are_shares, "a list of shares of the schedule, such as [0.5, 0.75]")
+        require(self, "lr_drops", are_shares, "a list of shares of the schedule, such as [0.5, 0.75]")
 
-    def _require(self, name: str, holds: bool, wanted: str) -> None:
-        if not holds:
-            raise VadkitError(f"The setting {name} cannot be {getattr(self, name)!r}. It must be {wanted}.")
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """A stretch of training with one optimiser."""
+
+    config: Config
+    parameters: Iterable[nn.Parameter]
+    steps_an_epoch: int
+    losses: Callable[[np.random.Generator], Iterator[Tensor]]  # one epoch's; the trainer steps after each
+    finish: Callable[[], None] | None = None  # runs in evaluation mode, without gradients
+
+    @property
+    def epochs(self) -> int:
+        return max(self.config.epochs, -(-self.config.min_steps // self.steps_an_epoch))
 
 
 class Method(nn.Module):
     """Shapes: B videos, C crops, T segments, D features."""
 
     config_type: ClassVar[type[Any]]
+    extra: ClassVar[str | None] = None
 
     def __init__(self, feature_dim: int, config: Any) -> None:
         super().__init__()
         self.config = config
+        # What training carries from one epoch to the next: kept across an interruption, but not in the model.
+        self.notes: dict[str, Tensor] = {}
 
     def forward(self, bags: Tensor) -> Tensor:
         """Map (B, T, D) to scores (B, T); higher is more anomalous."""
@@ -62,9 +82,16 @@ class Method(nn.Module):
         """Map two batches (B, C, T, D), paired by row, to a scalar."""
         raise NotImplementedError
 
+    def window(self, segments: int) -> Window | None:
+        """Say how much of a video is scored at once, or None where a clip's score depends on it alone."""
+        return None
 
-def linear(inputs: int, outputs: int, initialise: Any) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
-    initialise(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
+    def stages(self, data: TrainingSet) -> list[Stage]:
+        """Plan the training. By default it is one stage of `loss` on pairs of batches."""
+
+        def losses(random: np.random.Generator) -> Iterator[Tensor]:
+            for normal, abnormal in data.pairs(self.config.batch_size, random):
+                yield self.loss(data.read(normal), data.read(abnormal))
+
+        steps = data.pair_count(self.config.batch_size)
+        return [Stage(config=self.config, parameters=self.parameters(), steps_an_epoch=steps, losses=losses)]

@@ -1,126 +1,147 @@
 """A method with its settings and, once fitted, its weights."""
 
-import json
-import os
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from contextlib import closing
-from dataclasses import asdict, fields
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import safetensors
-import safetensors.torch
-import torch
 from numpy.typing import ArrayLike
 
-from vadkit.data.arrays import as_bag, read_blocks
+from vadkit.data.arrays import Bag, as_bag
+from vadkit.data.features import Features
+from vadkit.data.pooling import MAX_SEGMENTS
 from vadkit.data.runs import MODEL_FILE
+from vadkit.data.tensor_files import open_tensor_file, write_tensor_file
+from vadkit.detectors.registry import DETECTORS
 from vadkit.errors import VadkitError, check_choice, some
+from vadkit.eval.smoothing import smooth_scores
 from vadkit.machine import resolve_devices
 from vadkit.mil.bags import PooledBags
-from vadkit.mil.method import Method
-from vadkit.mil.methods import METHODS, method_name
-from vadkit.mil.trainer import train_network
+from vadkit.mil.broadcast import BroadcastLearner
+from vadkit.mil.methods import ALIASES, METHODS
+from vadkit.mil.methods.vadclip import VadCLIP
+from vadkit.mil.networks import NetworkLearner
+from vadkit.mil.training_set import TrainingSet
+from vadkit.paths import PathLike
+from vadkit.settings import model_key, plain
 
-MODEL_VERSION = 1
-MAX_SEGMENTS = 10_000
+MODEL_VERSION = 2
+_RANGES = {"segments": (1, MAX_SEGMENTS), "seed": (0, 2**63 - 1), "smooth": (1, 10_001)}
+
+
+def model_name(spelling: str) -> str:
+    """Take a paper's spelling, such as AR-Net, or `auto`."""
+    name = ALIASES.get(model_key(spelling), model_key(spelling))
+    check_choice("--model", name, ["auto", *METHODS, *DETECTORS])
+    return name
 
 
 class Model:
     """Make one with `create` or `load`. After `fit`, `losses` holds each epoch's mean loss."""
 
-    def __init__(self, name: str, segments: int, seed: int, device: str, settings: Mapping[str, Any]) -> None:
-        for option, value, least, most in (("segments", segments, 1, MAX_SEGMENTS), ("seed", seed, 0, 2**63 - 1)):
+    def __init__(
+        self, name: str, segments: int, seed: int, device: str, settings: Mapping[str, Any], smooth: int = 1
+    ) -> None:
+        for (option, (least, most)), value in zip(_RANGES.items(), (segments, seed, smooth), strict=True):
             if not isinstance(value, Integral) or not least <= int(value) <= most:
                 raise VadkitError(f"--{option} cannot be {value!r}. Give a whole number from {least} to {most:,}.")
-        self.name, self.segments, self.seed = method_name(name), int(segments), int(seed)
+        if smooth % 2 == 0:
+            raise VadkitError(f"--smooth cannot be {smooth}. Give an odd number, which centres on its clip.")
+        self.name = model_name(name)
+        self.segments, self.seed, self.smooth = int(segments), int(seed), int(smooth)
         self.device = resolve_devices(device)[0]
         self.losses: list[float] = []
-        config_type = METHODS[self.name].config_type
-        for key in settings:
-            check_choice(f"A setting of {self.name}", key, [field.name for field in fields(config_type)])
-        # Whoever asks for so many epochs means it.
-        floor = {"min_steps": 0} if "epochs" in settings else {}
-        self._config = config_type(**floor | {key: _plain(value) for key, value in settings.items()})
-        self._network: Method | None = None
+        self.classes: list[str] = []  # those that `classify` tells apart
+        self._learner = (NetworkLearner if self.name in METHODS else BroadcastLearner)(
+            self.name,
+            {key: plain(value) for key, value in settings.items()},
+            segments=self.segments,
+            seed=self.seed,
+            device=self.device,
+        )
         self._dim = 0
 
     def __repr__(self) -> str:
-        return f"<Model {self.name}, {self.segments} segments, {'fitted' if self._network else 'not fitted'}>"
+        return f"<Model {self.name}, {self.segments} segments, {'fitted' if self._dim else 'not fitted'}>"
 
     @property
     def settings(self) -> dict[str, Any]:
         """Every setting of the method, defaults included."""
-        return asdict(self._config)
+        return self._learner.settings
+
+    @property
+    def sees_neighbours(self) -> bool:
+        """Whether a clip's score depends on the clips around it, smoothing aside."""
+        return isinstance(self._learner, NetworkLearner) and self._learner.window() is not None
 
     def fit(
         self,
-        bags: Iterable[ArrayLike] | Mapping[str, ArrayLike],
+        bags: Iterable[ArrayLike | Bag] | Mapping[str, ArrayLike],
         labels: ArrayLike | Mapping[str, int],
         *,
+        classes: Sequence[str | Sequence[str] | None] | Mapping[str, str | Sequence[str]] | None = None,
+        checkpoints: PathLike | None = None,
         progress: bool = False,
     ) -> Self:
         """Learn from bags (clips, crops, dim) or (clips, dim), each with a label: 1 abnormal, 0 normal.
 
-        Give two sequences, or a store and a mapping from the ids to train on to their labels.
+        Give two sequences, or a store and a mapping from the ids to train on to their labels. `classes` names
+        the abnormal bags' events, for VadCLIP. Given a folder for `checkpoints`, an interrupted fit resumes.
         """
         named, targets = _pair(bags, labels)
+        events = _events(classes, labels, targets)
         with closing(PooledBags(named, self.segments)) as pooled:
-            self._network, self.losses = train_network(
-                METHODS[self.name], self._config, pooled, targets, seed=self.seed, device=self.device, progress=progress
-            )
-        self._dim = pooled.shape[-1]
+            data = TrainingSet(pooled, targets, events, self.device, crops=pooled.shape[0])
+            folder = None if checkpoints is None else Path(checkpoints)
+            self.losses = self._learner.fit(data, progress=progress, checkpoints=folder)
+        self._dim, self.classes = data.dim, data.class_names if METHODS.get(self.name) is VadCLIP else []
         return self
 
-    def score(self, bag: ArrayLike) -> np.ndarray:
+    def score(self, bag: ArrayLike | Bag) -> np.ndarray:
         """Give one score a clip, the mean over its crops; higher is more anomalous."""
         return self.score_crops(bag).mean(axis=1)
 
-    def score_crops(self, bag: ArrayLike) -> np.ndarray:
+    def score_crops(self, bag: ArrayLike | Bag) -> np.ndarray:
         """Give scores (clips, crops)."""
-        network = self._fitted()
-        blocks = read_blocks(as_bag(bag, "the bag", dim=self._dim), "the bag")
-        with torch.inference_mode():
-            scores = [network(torch.from_numpy(block).to(self.device).transpose(0, 1)).T for block in blocks]
-        return torch.cat(scores).cpu().numpy()
+        return smooth_scores(self._learner.score(self._checked(bag)), self.smooth)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def classify(self, bag: ArrayLike | Bag) -> dict[str, float]:
+        """Give the probability of each class of event in a video, supposing it abnormal; the likeliest first."""
+        checked, learner = self._checked(bag), self._learner
+        if not (isinstance(learner, NetworkLearner) and isinstance(learner.network, VadCLIP)):
+            raise VadkitError(f"{self.name} does not tell classes apart. Train --model vadclip.")
+        chances = learner.network.event_probabilities(learner.apply(learner.network.class_logits, checked))
+        return dict(sorted(zip(self.classes, chances, strict=True), key=lambda pair: -pair[1]))
+
+    def save(self, path: PathLike) -> None:
         """Write one safetensors file, which `load` reads."""
-        description = {
-            "format_version": MODEL_VERSION,
-            "name": self.name,
-            "segments": self.segments,
-            "seed": self.seed,
-            "settings": self.settings,
-            "dim": self._dim,
-            "losses": self.losses,
-        }
-        weights = {key: value.cpu() for key, value in self._fitted().state_dict().items()}
-        Path(path).write_bytes(safetensors.torch.save(weights, metadata={"vadkit": json.dumps(description)}))
+        self._check_fitted()
+        own = {key: getattr(self, key) for key in ("name", "segments", "seed", "smooth", "settings", "classes")}
+        description = {"format_version": MODEL_VERSION, **own, "dim": self._dim, "losses": self.losses}
+        if isinstance(self._learner, NetworkLearner):
+            description["longest"] = self._learner.longest
+        write_tensor_file(Path(path), description, self._learner.state())
 
-    def _fitted(self) -> Method:
-        if self._network is None:
+    def _check_fitted(self) -> None:
+        if not self._dim:
             raise VadkitError(f"This {self.name} model has not been trained. Call fit first.")
-        return self._network
+
+    def _checked(self, bag: ArrayLike | Bag) -> Bag:
+        self._check_fitted()
+        return as_bag(bag, "the bag", dim=self._dim)
 
 
-def _plain(value: Any) -> Any:
-    """Turn numpy's numbers and JSON's lists into what a configuration holds."""
-    if isinstance(value, list | tuple):
-        return tuple(map(_plain, value))
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _pair(bags: Any, labels: Any) -> tuple[Iterable[tuple[str, ArrayLike]], np.ndarray]:
+def _pair(bags: Any, labels: Any) -> tuple[Iterable[tuple[str, ArrayLike | Bag]], np.ndarray]:
     """Name the bags for messages, without opening more than one of a store's at a time."""
     if isinstance(bags, Mapping) != isinstance(labels, Mapping):
         raise VadkitError("Labels join a store by id, never by position. Give two mappings, or two sequences.")
     if isinstance(labels, Mapping):
         if missing := [video for video in labels if video not in bags]:
             raise VadkitError(f"These labelled videos have no features: {some(missing)}. Extract them first.")
-        named, labels = ((video, bags[video]) for video in labels), list(labels.values())
+        read = bags.bag if isinstance(bags, Features) else bags.__getitem__
+        named, labels = ((video, read(video)) for video in labels), list(labels.values())
     else:
         bags = bags if isinstance(bags, Sized) else list(bags)
         if np.shape(labels) != (len(bags),):
@@ -131,24 +152,31 @@ def _pair(bags: Any, labels: Any) -> tuple[Iterable[tuple[str, ArrayLike]], np.n
     return named, np.asarray(labels, dtype=int)
 
 
-def create(name: str = "auto", *, segments: int = 32, seed: int = 0, device: str = "auto", **settings: Any) -> Model:
+def _events(classes: Any, labels: Any, targets: np.ndarray) -> list[tuple[str, ...]]:
+    if classes is None:
+        classes = [None] * len(targets)
+    elif isinstance(classes, Mapping) and isinstance(labels, Mapping):
+        classes = [classes.get(video) for video in labels]
+    elif isinstance(classes, Mapping) or isinstance(labels, Mapping) or len(classes) != len(targets):
+        raise VadkitError("The classes do not match the labels. Give them in the same form, one entry a bag.")
+    listed = ([names] if isinstance(names, str) else names or () for names in classes)
+    named = (tuple(str(name) for name in names if name) or ("abnormal",) for names in listed)
+    return [names if label else () for names, label in zip(named, targets, strict=True)]
+
+
+def create(
+    name: str = "auto", *, segments: int = 32, seed: int = 0, device: str = "auto", smooth: int = 1, **settings: Any
+) -> Model:
     """Make an untrained model. `settings` are those of `--set`, such as lr or epochs."""
-    return Model(name, segments, seed, device, settings)
+    return Model(name, segments, seed, device, settings, smooth)
 
 
-def load(path: str | os.PathLike[str], *, device: str = "auto") -> Model:
+def load(path: PathLike, *, device: str = "auto") -> Model:
     """Read the model of a run folder, or a file that `Model.save` wrote."""
     file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
-    try:
-        with safetensors.safe_open(file, framework="pt") as opened:
-            saved = json.loads(opened.metadata()["vadkit"])
-        if saved["format_version"] > MODEL_VERSION:
-            raise VadkitError(f"{file}: has format version {saved['format_version']}. Upgrade vadkit.")
-        model = Model(saved["name"], saved["segments"], saved["seed"], device, saved["settings"])
-        with torch.device("meta"):
-            network = METHODS[model.name](saved["dim"], model._config)
-        network.load_state_dict(safetensors.torch.load_file(file), assign=True)
-    except (OSError, safetensors.SafetensorError, KeyError, TypeError, RuntimeError, json.JSONDecodeError) as error:
-        raise VadkitError(f"{file}: is missing, damaged or no vadkit model. Restore it, or train again.") from error
-    model._network, model._dim, model.losses = network.to(model.device).eval(), saved["dim"], saved["losses"]
+    with open_tensor_file(file, kind="model", newest=MODEL_VERSION) as (saved, state):
+        saved = {"smooth": 1, "classes": [], **saved}  # version 1 has neither
+        model = Model(saved["name"], saved["segments"], saved["seed"], device, saved["settings"], saved["smooth"])
+        model._learner.restore(saved, state)
+        model._dim, model.losses, model.classes = saved["dim"], saved["losses"], saved["classes"]
     return model

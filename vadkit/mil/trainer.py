@@ -1,64 +1,120 @@
 """The one training loop. It is never given test data, and returns the last epoch's weights."""
 
+import hashlib
+import logging
 import math
-import sys
-from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
+from vadkit import __version__
 from vadkit.errors import VadkitError
-from vadkit.mil.bags import PooledBags
-from vadkit.mil.method import OPTIMIZERS, Config, Method
+from vadkit.mil.checkpoints import Checkpoint
+from vadkit.mil.method import OPTIMIZERS, Config, Method, Stage
+from vadkit.mil.training_set import TrainingSet
+from vadkit.progress import progress_bar
 
-
-def epoch_batches(labels: np.ndarray, size: int, random: np.random.Generator) -> Iterator[list[np.ndarray]]:
-    """Yield the indices of normal and abnormal videos, the smaller class topped up at even spacing."""
-    classes = [np.flatnonzero(labels == label) for label in (0, 1)]
-    length = max(map(len, classes))
-    orders = [random.permutation(each[np.arange(length) * len(each) // length]) for each in classes]
-    for start in range(0, length, size):
-        yield [order[start : start + size] for order in orders]
+log = logging.getLogger(__name__)
 
 
 def train_network(
-    kind: type[Method], config: Config, bags: PooledBags, labels: np.ndarray, *, seed: int, device: str, progress: bool
+    kind: type[Method], config: Config, data: TrainingSet, *, seed: int, progress: bool, checkpoints: Path | None
 ) -> tuple[Method, list[float]]:
     """Return the network in evaluation mode, and each epoch's mean loss."""
-    steps_an_epoch = math.ceil(np.bincount(labels).max() / config.batch_size)
-    epochs = max(config.epochs, math.ceil(config.min_steps / steps_an_epoch))
-    random, losses = np.random.default_rng(seed), []
-    bar = tqdm(
-        desc="Training",
-        total=epochs * steps_an_epoch,
-        unit=" steps",
-        mininterval=0.5 if sys.stderr.isatty() else 30,
-        maxinterval=60,
-        disable=not progress,
-    )
-    with bar, torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
+    inputs = repr((__version__, kind.__name__, config, seed, data.device, data.digest()))
+    checkpoint = Checkpoint(checkpoints, hashlib.sha256(inputs.encode()).hexdigest())
+    with torch.random.fork_rng(devices=[] if data.device == "cpu" else [data.device]):
         torch.manual_seed(seed)
-        network = kind(bags.shape[-1], config).to(device).train()
+        trainer = _Trainer(kind(data.dim, config).to(data.device), data.device, seed, checkpoint)
+        try:
+            trainer.run(trainer.network.stages(data), progress)
+        except VadkitError:
+            checkpoint.remove()  # it would lead to the same end
+            raise
+    checkpoint.remove()
+    return trainer.network.eval(), trainer.losses
+
+
+class _Trainer:
+    def __init__(self, network: Method, device: str, seed: int, checkpoint: Checkpoint) -> None:
+        self.network, self._device, self._checkpoint = network, device, checkpoint
+        self.losses: list[float] = []
+        self._random = np.random.default_rng(seed)
+
+    def run(self, stages: list[Stage], show_progress: bool) -> None:
+        optimizer_state = self._resume()
+        steps = [stage.steps_an_epoch for stage in stages for _ in range(stage.epochs)]
+        done = sum(steps[: len(self.losses)])
+        with progress_bar("Training", total=sum(steps), initial=done, unit="steps", show=show_progress) as bar:
+            first = 0
+            for stage in stages:
+                if len(self.losses) < first + stage.epochs:
+                    self._run_stage(stage, first, optimizer_state if len(self.losses) > first else None, bar)
+                first += stage.epochs
+
+    def _run_stage(self, stage: Stage, first: int, optimizer_state: dict[str, Any] | None, bar: tqdm) -> None:
+        config = stage.config
         optimizer = OPTIMIZERS[config.optimizer](
-            network.parameters(), lr=config.lr, weight_decay=config.weight_decay, fused=device == "cpu" or None
+            stage.parameters, lr=config.lr, weight_decay=config.weight_decay, fused=self._device == "cpu" or None
         )
-        drops = [max(1, round(share * epochs)) for share in config.lr_drops]
-        schedule = torch.optim.lr_scheduler.MultiStepLR(optimizer, drops, gamma=0.1)
-        for epoch in range(epochs):
-            total = torch.zeros((), device=device)
-            for indices in epoch_batches(labels, config.batch_size, random):
-                loss = network.loss(*(torch.from_numpy(bags.read(each)).to(device) for each in indices))
-                optimizer.zero_grad()
-                loss.backward()
-                optimizer.step()
-                total += loss.detach()
-                bar.update()
-            schedule.step()
-            losses.append(total.item() / steps_an_epoch)
-            if not math.isfinite(losses[-1]):
+        if optimizer_state:
+            optimizer.load_state_dict(optimizer_state)
+        drops = [max(1, round(share * stage.epochs)) for share in config.lr_drops]
+        for epoch in range(len(self.losses) - first, stage.epochs):
+            optimizer.param_groups[0]["lr"] = config.lr * 0.1 ** sum(epoch >= drop for drop in drops)
+            self.losses.append(self._run_epoch(stage, optimizer, bar))
+            bar.set_postfix_str(f"loss {self.losses[-1]:.4g}", refresh=False)
+            if stage.finish and epoch == stage.epochs - 1:
+                self.network.eval()
+                with torch.no_grad():
+                    stage.finish()
+            if self._checkpoint.is_due():
+                self._save(optimizer)
+
+    def _run_epoch(self, stage: Stage, optimizer: torch.optim.Optimizer, bar: tqdm) -> float:
+        self.network.train()
+        total = 0.0
+        for loss in stage.losses(self._random):
+            total += loss.item()
+            if not math.isfinite(total):
                 raise VadkitError(
-                    f"The loss is not finite in epoch {epoch + 1}. Lower the rate with --set lr=..., or scale "
-                    "down the features."
+                    f"The loss is not finite in epoch {len(self.losses) + 1}. Lower the rate with --set lr=..., or "
+                    "scale down the features."
                 )
-    return network.eval(), losses
+            optimizer.zero_grad()
+            loss.backward()
+            if stage.config.clip_norm:
+                torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], stage.config.clip_norm)
+            optimizer.step()
+            bar.update()
+        return total / stage.steps_an_epoch
+
+    def _save(self, optimizer: torch.optim.Optimizer) -> None:
+        on_gpu = self._device != "cpu"
+        self._checkpoint.save(
+            {
+                "network": self.network.state_dict(),
+                "notes": self.network.notes,
+                "optimizer": optimizer.state_dict(),
+                "losses": self.losses,
+                "numpy": self._random.bit_generator.state,
+                "torch": torch.get_rng_state(),
+                "cuda": torch.cuda.get_rng_state(self._device) if on_gpu else None,
+            }
+        )
+
+    def _resume(self) -> dict[str, Any] | None:
+        """Take up a checkpoint, if there is one, and return its optimiser's state."""
+        if (saved := self._checkpoint.load()) is None:
+            return None
+        self.network.load_state_dict(saved["network"])
+        self.network.notes = {key: value.to(self._device) for key, value in saved["notes"].items()}
+        self.losses, self._random.bit_generator.state = saved["losses"], saved["numpy"]
+        torch.set_rng_state(saved["torch"])
+        if saved["cuda"] is not None:
+            torch.cuda.set_rng_state(saved["cuda"], self._device)
+        log.info("Resuming an interrupted training after epoch %d.", len(self.losses))
+        return saved["optimizer"]

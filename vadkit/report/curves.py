@@ -11,8 +11,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from vadkit.data.runs import Run
+from vadkit.data.timing import row_borders
 from vadkit.data.truth import Truth
-from vadkit.eval.alignment import row_borders
+from vadkit.report.pages import Scale
 
 _PANELS, _NORMAL_PANELS, _COLUMNS = 12, 3, 3
 _SCORE_COLOUR, _TRUTH_COLOUR = "#1f5fa8", "#f4b6a6"
@@ -26,7 +27,7 @@ def _evenly(videos: list[Truth], most: int) -> list[Truth]:
 
 def _draw(axes: Axes, truth: Truth, scores: np.ndarray, *, pooled: bool) -> None:
     rate = truth.fps or 1
-    borders = row_borders(len(scores), truth.frames or len(scores), pooled=pooled) / rate
+    borders = row_borders(len(scores), truth.frames or len(scores), "segment" if pooled else "clip") / rate
     axes.stairs(scores, borders, baseline=None, color=_SCORE_COLOUR, linewidth=1.6)
     for start, end in truth.intervals if truth.frames else ():
         axes.axvspan(start / rate, end / rate, color=_TRUTH_COLOUR, linewidth=0, zorder=0)
@@ -34,7 +35,7 @@ def _draw(axes: Axes, truth: Truth, scores: np.ndarray, *, pooled: bool) -> None
     title = f"{name.encode(errors='replace').decode()} ({'abnormal' if truth.label else 'normal'})"
     axes.set_title(title, fontsize=9, loc="left", parse_math=False)
     axes.set_xlabel("seconds" if truth.fps else "frame" if truth.frames else "segment", fontsize=8)
-    axes.set(xlim=(0, borders[-1]), ylim=(-0.03, 1.03))
+    axes.set(xlim=(0, borders[-1]))
     axes.tick_params(labelsize=8)
     axes.spines[["top", "right"]].set_visible(False)
 
@@ -46,9 +47,12 @@ def plot_scores(run: Run, path: Path) -> None:
     columns, rows = min(_COLUMNS, len(shown)), math.ceil(len(shown) / _COLUMNS)
     # A bare Figure needs no display, and leaves the user's pyplot alone.
     figure = Figure(figsize=(max(7, 4 * columns), 0.7 + 2 * rows), layout="constrained")
-    for place, truth in enumerate(shown):
+    curves = [run.scores[truth.video].mean(axis=1) for truth in shown]
+    low, high = Scale.around(np.concatenate(curves))
+    for place, (truth, curve) in enumerate(zip(shown, curves, strict=True)):
         axes = figure.add_subplot(rows, columns, place + 1, ylabel="" if place % columns else "score")
-        _draw(axes, truth, run.scores[truth.video].mean(axis=1), pooled=run.config["pooled"])
+        axes.set_ylim(low - 0.03 * (high - low), high + 0.03 * (high - low))
+        _draw(axes, truth, curve, pooled=run.config["pooled"])
     figure.suptitle(f"{run.config['model']} on {len(shown)} of {len(run.truth)} test videos", x=0.01, ha="left")
     legend: list[Line2D | Patch] = [Line2D([], [], color=_SCORE_COLOUR, label="anomaly score")]
     if any(truth.intervals for truth in shown):

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from vadkit.extract.backbones.base import Backbone, State, load_strictly
-from vadkit.extract.weights import download_from_hub
+from vadkit.weights import download_from_hub
 
 
 class ClipImage(nn.Module):

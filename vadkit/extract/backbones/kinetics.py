@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from vadkit.extract.backbones.base import Backbone, ConvNetwork, State, load_strictly
 from vadkit.extract.backbones.mvit import MViT
 from vadkit.extract.backbones.slowfast import SlowFast
-from vadkit.extract.weights import download_url
+from vadkit.weights import download_url
 
 MODEL_ZOO = "https://dl.fbaipublicfiles.com/pytorchvideo/model_zoo/kinetics"
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from vadkit.errors import VadkitError
 from vadkit.extract.backbones.base import Backbone, ConvNetwork, State
-from vadkit.extract.weights import download_from_hub, download_url
+from vadkit.weights import download_from_hub, download_url
 
 _FRAMES_USED = (4, 12)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import decord
 import numpy as np
 
-from vadkit.data.store import CLIP_FRAMES
+from vadkit.data.features import CLIP_FRAMES
 from vadkit.errors import VadkitError
 from vadkit.extract.decode.pyav import PyAvReader
 from vadkit.extract.decode.reader import Frame

@@ -11,7 +11,6 @@ import numpy as np
 
 from vadkit.extract.decode.timeline import Timeline
 
-_MAX_READ_ERRORS_IN_A_ROW = 100
 _AVI_CHUNK_HEADER_BYTES = 8
 
 
@@ -38,10 +37,10 @@ def to_seconds(ticks: int | None, stream: Any) -> float | None:
     return None if ticks is None or not stream.time_base else float(ticks * stream.time_base)
 
 
-def _packets(container: Any, stream: Any, timeline: Timeline) -> Iterator[av.Packet | None]:
+def _packets(container: Any, stream: Any, timeline: Timeline, max_errors: int) -> Iterator[av.Packet | None]:
     """Yield the stream's packets, reading on after errors, and last None, which drains a decoder."""
     errors = 0
-    while errors < _MAX_READ_ERRORS_IN_A_ROW:
+    while errors < max_errors:
         try:
             for packet in container.demux(stream):
                 if packet.size:
@@ -70,9 +69,9 @@ def _renumbered(packets: Iterator[av.Packet | None], stream: Any, timeline: Time
 
 
 def decode_frames(
-    container: Any, stream: Any, timeline: Timeline, complained: Callable[[], bool]
+    container: Any, stream: Any, timeline: Timeline, complained: Callable[[], bool], max_errors: int
 ) -> Iterator[av.VideoFrame]:
-    packets = _packets(container, stream, timeline)
+    packets = _packets(container, stream, timeline, max_errors)
     for packet in _renumbered(packets, stream, timeline) if container.format.name == "avi" else packets:
         damaged = packet is not None and packet.is_corrupt
         if packet is not None and not packet.is_discard:

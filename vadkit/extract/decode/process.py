@@ -24,24 +24,25 @@ class DecoderLost(VadkitError):
 class Decoder:
     """Starts its process when first needed, and again after losing it."""
 
-    def __init__(self) -> None:
+    def __init__(self, stall_seconds: float | None = None) -> None:
+        self._stall_seconds = stall_seconds or STALL_SECONDS
         self._process: subprocess.Popen[bytes] | None = None
         self._is_cancelled = False
 
     def read(self, request: Request) -> Generator[Clip | Finished, None, None]:
         """Yield a video's clips and then its description. One more try follows a crash or a hang."""
         try:
-            for message in self._exchange(request):
+            for message in self.read_once(request):
                 if isinstance(message, Clip):
                     request = request._replace(first_clip=message.number + 1)
                 yield message
         except DecoderLost:
             if self._is_cancelled:
                 raise
-            yield from self._exchange(request)
+            yield from self.read_once(request)
 
     def estimate_frames(self, path: Path) -> int:
-        (finished,) = self._exchange(Request(path))
+        (finished,) = self.read_once(Request(path))
         assert isinstance(finished, Finished)
         return finished.description["frames"]
 
@@ -62,7 +63,7 @@ class Decoder:
     def _start(self) -> subprocess.Popen[bytes]:
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            ours.settimeout(STALL_SECONDS)
+            ours.settimeout(self._stall_seconds)
             self._stream = ours.makefile("rwb")
             # Not multiprocessing: that would rerun the user's script, and Dask's workers may have no children.
             return subprocess.Popen(
@@ -74,7 +75,7 @@ class Decoder:
                 process_group=0,  # Ctrl-C is for the pipeline, which then stops its decoders in order
             )
 
-    def _exchange(self, request: Request) -> Generator[Clip | Finished, None, None]:
+    def read_once(self, request: Request) -> Generator[Clip | Finished, None, None]:
         process = self._process = self._process or self._start()
         message = None
         try:
@@ -88,7 +89,7 @@ class Decoder:
                     yield message
         except TimeoutError as error:
             raise DecoderLost(
-                f"its decoder hung for {STALL_SECONDS:.0f} s. Check the disk, or export it again as H.264."
+                f"its decoder hung for {self._stall_seconds:.0f} s. Check the disk, or export it again as H.264."
             ) from error
         except (EOFError, ConnectionError, pickle.UnpicklingError) as error:
             status = process.wait()

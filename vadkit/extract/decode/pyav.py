@@ -29,6 +29,11 @@ def _upright(frame: av.VideoFrame) -> Callable[[np.ndarray], np.ndarray]:
 
 
 class PyAvReader(Reader):
+    max_read_errors = 100  # in a row
+
+    def _open_container(self, options: dict[str, str]) -> Any:
+        return av.open(str(self.path), options=options, metadata_errors="replace")
+
     @contextmanager
     def _open(self) -> Iterator[tuple[Any, Any]]:
         options = {
@@ -37,7 +42,7 @@ class PyAvReader(Reader):
             "max_pixels": str(4 * MAX_FRAME_PIXELS),
         }
         try:
-            container = av.open(str(self.path), options=options, metadata_errors="replace")
+            container = self._open_container(options)
         except av.FFmpegError as error:
             raise VadkitError(f"cannot be opened as a video ({error.strerror}). {_REMEDY}") from error
         with container:
@@ -75,7 +80,7 @@ class PyAvReader(Reader):
                 return upright(reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray())
 
             count, last_good = 0, None
-            for frame in decode_frames(container, stream, timeline, complained):
+            for frame in decode_frames(container, stream, timeline, complained, self.max_read_errors):
                 check_frame_size(frame.width, frame.height)
                 upright = upright or _upright(frame)
                 # AVI stores no presentation times; those that FFmpeg guesses are out of order with B-frames.

@@ -7,12 +7,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import groupby
+from itertools import count, groupby, islice
 from typing import Any
 
 import numpy as np
 
-from vadkit.data.store import CLIP_FRAMES
+from vadkit.data.features import CLIP_FRAMES
 from vadkit.errors import VadkitError, some
 from vadkit.extract.decode.messages import Clip, Failed, Finished, Heartbeat, Request
 from vadkit.extract.decode.reader import Frame, Reader
@@ -20,8 +20,12 @@ from vadkit.extract.decode.reader import Frame, Reader
 _HEARTBEAT_SECONDS = 0.5
 
 
-def _open_reader(request: Request) -> Reader:
+def open_reader(request: Request) -> Reader:
     kind: type[Reader]
+    if request.patience is not None:
+        from vadkit.extract.decode.live import GrowingFileReader, StreamReader
+
+        return StreamReader(request) if request.address else GrowingFileReader(request)
     if request.path.is_dir():
         from vadkit.extract.decode.images import ImageFolderReader as kind
     elif request.decoder == "decord":
@@ -83,11 +87,24 @@ def _decode(reader: Reader, request: Request, send: Callable[[object], None]) ->
     }
 
 
+def _decode_live(reader: Reader, request: Request, send: Callable[[object], None]) -> dict[str, Any]:
+    """Send each clip with its times, and keep nothing, since there may be no end."""
+    frames, step = reader.frames(), 0.0
+    for number in count():
+        if not (clip := list(islice(frames, CLIP_FRAMES))):
+            break
+        first, last = clip[0].seconds or 0.0, clip[-1].seconds or 0.0
+        step = (last - first) / (len(clip) - 1) if len(clip) > 1 else step
+        send(_clip(number, clip, request.frames_used)._replace(seconds=(first, last + step)))
+    return {}
+
+
 def _answer(request: Request, send: Callable[[object], None]) -> Finished | Failed:
     start = time.process_time()
     try:
-        reader = _open_reader(request)
-        found = _decode(reader, request, send) if request.frames_used else {"frames": reader.estimate_frames()}
+        reader = open_reader(request)
+        decode = _decode if request.patience is None else _decode_live
+        found = decode(reader, request, send) if request.frames_used else {"frames": reader.estimate_frames()}
     except VadkitError as error:
         return Failed(str(error))
     except Exception as error:  # whatever one strange file does to a codec library, the rest go on

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from vadkit.data.drafts import SUFFIX, Draft
+from vadkit.data.drafts import publish
 from vadkit.errors import VadkitError
 from vadkit.extract.engines.base import Engine, Pixels, Rows
 from vadkit.extract.frozen import FrozenBackbone
@@ -88,8 +88,7 @@ def _compile(core: Any, backbone: FrozenBackbone, precision: str, config: dict[s
     blob.seek(0, io.SEEK_END)
     blob.write(hashlib.sha256(blob.getbuffer()).digest())
     try:
-        with Draft.claim(path.with_name(f".{path.stem}{SUFFIX}")) as draft:
-            draft.publish_bytes(path, blob.getbuffer())
+        publish(path, blob.getbuffer())
     except OSError as error:
         log.warning("%s: the compiled model is not cached (%s).", path.parent, error.strerror)
     return compiled

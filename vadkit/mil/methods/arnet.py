@@ -5,7 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from vadkit.mil.method import Config, Method, linear
+from vadkit.mil.layers import linear
+from vadkit.mil.method import Config, Method
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,10 +19,6 @@ class ARNetConfig(Config):
     dropout: float = 0.7
     top_share: float = 0.25
     center_weight: float = 20.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._require("top_share", 0 < self.top_share <= 1, "above 0 and at most 1")
 
 
 class ARNet(Method):

@@ -3,7 +3,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vadkit.mil.method import Config, Method, linear
+from vadkit.mil.layers import linear
+from vadkit.mil.losses import roughness
+from vadkit.mil.method import Config, Method
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,5 +49,5 @@ class Sultani(Method):
         normal_scores, scores = self(torch.stack([normal, abnormal]))
         hinge = (1 - scores.amax(dim=-1) + normal_scores.amax(dim=-1)).relu()
         sparsity = self.config.sparsity_weight * scores.sum(dim=-1)
-        smoothness = self.config.smoothness_weight * scores.diff(dim=-1).square().sum(dim=-1)
+        smoothness = self.config.smoothness_weight * roughness(scores)
         return (hinge + sparsity + smoothness).mean()

@@ -18,11 +18,12 @@ from vadkit.machine import cache_folder
 log = logging.getLogger(__name__)
 
 
-def _download_failure(address: str, error: Exception) -> VadkitError:
+_OTHER_MEANS = "Fetch it by other means and pass it as --weights FILE."
+
+
+def _download_failure(address: str, error: Exception, remedy: str = _OTHER_MEANS) -> VadkitError:
     cause = str(error).strip().partition("\n")[0]
-    return VadkitError(
-        f"{address}: could not be downloaded ({cause}). Fetch it by other means and pass it as --weights FILE."
-    )
+    return VadkitError(f"{address}: could not be downloaded ({cause}). {remedy}")
 
 
 def download_url(address: str) -> Path:
@@ -53,7 +54,7 @@ def download_url(address: str) -> Path:
     return path
 
 
-def download_from_hub(repository: str, filename: str) -> Path:
+def download_from_hub(repository: str, filename: str, remedy: str = _OTHER_MEANS) -> Path:
     """Use the cached copy where there is one: a store's weights must not change under it."""
     import huggingface_hub.constants
 
@@ -67,7 +68,7 @@ def download_from_hub(repository: str, filename: str) -> Path:
     try:
         return Path(huggingface_hub.hf_hub_download(repository, filename))
     except Exception as error:  # the hub's HTTP library, and so its exceptions, change between releases
-        raise _download_failure(address, error) from error
+        raise _download_failure(address, error, remedy) from error
 
 
 def read_checkpoint(path: Path) -> dict[str, torch.Tensor]:

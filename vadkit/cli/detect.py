@@ -1,0 +1,65 @@
+"""Find incidents in new footage with a trained run, and write a report to watch them in."""
+
+import argparse
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import vadkit
+from vadkit.cli.results import describe_events
+
+EXAMPLE = """  vadkit detect runs/arnet-sf50-seed0 footage/ --false-alarms-per-hour 2
+  vadkit detect runs/arnet-sf50-seed0 rtsp://camera3/stream --follow"""
+
+_SHOWN = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a folder that vadkit train wrote")
+    add("videos", nargs="+", metavar="VIDEO_OR_FOLDER", help="footage, or a store with the run's recipe")
+    add("--out", metavar="FOLDER", help="where to write; a rerun reuses its features (detections)")
+    add("--false-alarms-per-hour", type=float, metavar="RATE", help="sets the threshold (10)")
+    add("--threshold", type=float, help="the score that starts an incident, instead of a rate")
+    add("--min-seconds", type=float, metavar="S", help="drop shorter incidents (0)")
+    add("--merge-seconds", type=float, metavar="S", help="join incidents this close (1)")
+    add("--labels", nargs="+", action="extend", metavar="FILE", help="true events, to count those found")
+    add("--follow", action="store_true", help="watch a growing file or a stream, and print JSON lines")
+    add("--give-up-after", type=float, metavar="S", help="how long --follow waits for more (60)")
+    add("--weights", action="append", metavar="FILE", help="the backbone's checkpoint, if it has moved")
+    add("--fps", type=float, help="the rate of frame folders, raw streams and imported features")
+    add("--device", help="auto, cpu, cuda or cuda:0,cuda:1 (auto)")
+    add("--engine", choices=("auto", "torch", "openvino"), help="what runs the backbone (auto)")
+
+
+def run(options: dict[str, Any]) -> dict[str, Any] | Iterator[dict[str, Any]]:
+    follows = options.pop("follow")
+    given = {key: value for key, value in options.items() if value is not None}
+    if not follows:
+        if "give_up_after" in given:
+            raise vadkit.VadkitError("--give-up-after goes with --follow. Add that, or leave this out.")
+        return vadkit.detect(**given)
+    source, *others = given.pop("videos")
+    if others or "labels" in given:
+        raise vadkit.VadkitError("--follow watches one source, without --labels. Run one command for each.")
+    if given.pop("out", None):
+        logging.getLogger(__name__).warning("--follow writes no files, so --out is unused. Redirect its output.")
+    return vadkit.follow(source=source, **given)
+
+
+def describe(result: dict[str, Any]) -> str:
+    from vadkit.report.pages import clock
+
+    incidents = result["incidents"]
+    lines = [
+        f"Incidents: {len(incidents)}, in {clock(result['footage_seconds'])} of footage",
+        f"Threshold: {result['threshold']:.3g}, {result['threshold_source']}",
+        *describe_events(result["events"]),
+        "",
+    ]
+    for row in incidents[:_SHOWN]:
+        lines.append(f"  {row['score']:8.3g}  {clock(row['start']):>9} to {clock(row['end']):9}  {row['video']}")
+    if len(incidents) > _SHOWN:
+        lines.append(f"  and {len(incidents) - _SHOWN} more in incidents.csv")
+    lines += [f"  failed: {message}" for message in result["failed"].values()]
+    return "\n".join([*lines, "", f"Report: {result['report']}"])

@@ -1,0 +1,94 @@
+"""What every detector shares: checking rows, scaling them, and scoring in blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from vadkit.errors import VadkitError
+from vadkit.settings import check_fields
+
+_BLOCK_ROWS = 8192
+_POSITIVE = ("lr", "batch_size", "epochs", "steps_an_epoch", "trees", "tree_rows", "iterations", "depth")
+
+
+# The fields become the constructor's arguments, which is where scikit-learn looks for an estimator's parameters.
+@dataclass(kw_only=True, eq=False, repr=False)
+class Detector(BaseEstimator):
+    """Columns are scaled to [0, 1] on the training rows. After `fit`, `losses_` holds each epoch's mean loss."""
+
+    needs_labels: ClassVar[bool] = True
+    extra: ClassVar[str | None] = None
+
+    random_state: Any = None
+    verbose: bool = False
+
+    def check_settings(self) -> None:
+        check_fields(self, positive=_POSITIVE)
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Learn from rows (n, d), with y = 1 for a known anomaly and 0 for an unlabelled row."""
+        self.check_settings()
+        rows = self._checked(X, reset=True)
+        labels = np.zeros(len(rows)) if y is None else np.asarray(y)
+        if labels.shape != (len(rows),) or not np.isin(labels, (0, 1)).all():
+            raise VadkitError(f"y must hold a 0 or a 1 for each of the {len(rows)} rows: 1 for a known anomaly.")
+        if self.needs_labels and not labels.any():
+            raise VadkitError(f"{type(self).__name__} needs a known anomaly, and y has no 1. Without, use iforest.")
+        if labels.all() or len(rows) < 2:
+            raise VadkitError("There are too few rows to learn from. Add unlabelled or normal rows, with y = 0.")
+        self.least_ = rows.min(axis=0).astype(float)
+        span = rows.max(axis=0) - self.least_
+        self.span_ = np.where(span > 0, span, 1)
+        self.losses_: list[float] = []
+        # Not check_random_state(None), which would draw from numpy's global generator.
+        source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
+        self._fit(self._scaled(rows), labels == 1, int(source.randint(2**31 - 1)))
+        return self
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Give one score a row; higher is more anomalous."""
+        check_is_fitted(self)
+        rows = self._checked(X, reset=False)
+        blocks = (rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS))
+        return np.concatenate([self._score(self._scaled(block)) for block in blocks])
+
+    def state(self) -> dict[str, np.ndarray]:
+        check_is_fitted(self)
+        own = {f"model.{key}": value for key, value in self._state().items()}
+        return {"least": self.least_, "span": self.span_, "losses": np.array(self.losses_), **own}
+
+    def restore(self, state: dict[str, np.ndarray], columns: Sequence[str] = ()) -> None:
+        self.least_, self.span_, self.losses_ = state["least"], state["span"], state["losses"].tolist()
+        self.n_features_in_ = len(self.least_)
+        if columns:
+            self.feature_names_in_ = np.array(columns, object)
+        self._restore({key.removeprefix("model."): value for key, value in state.items() if key.startswith("model.")})
+
+    def _checked(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
+        try:
+            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
+        except ValueError as error:
+            raise VadkitError(str(error).partition(f"\n{type(self).__name__} does not accept")[0]) from error
+
+    def _scaled(self, rows: np.ndarray) -> np.ndarray:
+        scaled = np.empty(rows.shape, np.float32)
+        for start in range(0, len(rows), _BLOCK_ROWS):
+            scaled[start : start + _BLOCK_ROWS] = (rows[start : start + _BLOCK_ROWS] - self.least_) / self.span_
+        return scaled
+
+    def _fit(self, rows: np.ndarray, is_anomaly: np.ndarray, seed: int) -> None:
+        raise NotImplementedError
+
+    def _score(self, rows: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _state(self) -> dict[str, np.ndarray]:
+        raise NotImplementedError
+
+    def _restore(self, state: dict[str, np.ndarray]) -> None:
+        raise NotImplementedError

@@ -1,0 +1,59 @@
+"""Evaluation by events: how many are found, how late, and at how many false alarms."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from vadkit.errors import VadkitError
+from vadkit.eval.calibration import Rule
+
+Spans = Mapping[str, Sequence[Sequence[Any]]]  # each video's (start, end, …) in seconds
+
+_CURVE_POINTS = 24
+
+
+def event_metrics(incidents: Spans, events: Spans, *, seconds: float) -> dict[str, Any]:
+    """Compare incidents with true events in `seconds` of footage.
+
+    An event is found if an incident overlaps it, and an incident that overlaps none is a false alarm. One endless
+    incident would find everything, so `flagged_share` says how much of the footage the incidents cover.
+    """
+    if not seconds > 0:
+        raise VadkitError(f"seconds cannot be {seconds}. Give the length of all the footage.")
+    delays, false_alarms, flagged = [], 0, 0.0
+    for video in {*incidents, *events}:
+        found, true = (
+            np.array([each[:2] for each in spans.get(video, ())]).reshape(-1, 2) for spans in (incidents, events)
+        )
+        overlaps = (found[:, :1] < true[:, 1]) & (found[:, 1:] > true[:, 0])
+        false_alarms += int((~overlaps.any(axis=1)).sum())
+        flagged += float(np.diff(found).sum())
+        delays += [
+            max(0, found[hits, 0].min() - start)
+            for hits, (start, _) in zip(overlaps.T, true, strict=True)
+            if hits.any()
+        ]
+    count = sum(map(len, events.values()))
+    return {
+        "events": count,
+        "found": len(delays),
+        "recall": len(delays) / count if count else None,
+        "false_alarms": false_alarms,
+        "false_alarms_per_hour": false_alarms * 3600 / seconds,
+        "median_delay_seconds": float(np.median(delays)) if delays else None,
+        "flagged_share": flagged / seconds,
+    }
+
+
+def evaluate_events(videos: Mapping[str, tuple[np.ndarray, np.ndarray]], events: Spans, rule: Rule) -> dict[str, Any]:
+    """Take each video's scores and times. `curve` has the same figures at other thresholds, the highest first."""
+    seconds = sum(float(times[-1] - times[0]) for _, times in videos.values())
+
+    def at(threshold: float) -> dict[str, Any]:
+        incidents = {video: rule._replace(threshold=threshold).find(*each) for video, each in videos.items()}
+        return {"threshold": threshold, **event_metrics(incidents, events, seconds=seconds)}
+
+    scores = np.concatenate([scores for scores, _ in videos.values()])
+    thresholds = np.quantile(scores, 1 - np.geomspace(0.001, 0.6, _CURVE_POINTS), method="higher")
+    return {**at(rule.threshold), "curve": [at(float(each)) for each in np.unique(thresholds)[::-1]]}

@@ -1,0 +1,117 @@
+"""What `vadkit eval` evaluates: a run or another program's scores, alone or against a second one."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vadkit.data.ids import IdIndex
+from vadkit.data.runs import Run, open_run
+from vadkit.data.scores import load_scores
+from vadkit.data.timing import row_borders
+from vadkit.errors import VadkitError, some
+from vadkit.eval.bootstrap import interval
+from vadkit.eval.calibration import FALSE_ALARMS_PER_HOUR, Calibration
+from vadkit.eval.events import evaluate_events
+from vadkit.eval.videos import ScoredVideos
+from vadkit.paths import PathLike, as_paths
+
+log = logging.getLogger(__name__)
+
+
+def scored_run(run: Run, alignment: str | None = None) -> ScoredVideos:
+    level = "segment" if run.config["pooled"] else "clip"
+    return ScoredVideos(run.truth, run.scores, alignment or run.config["alignment"], level)
+
+
+def evaluate_run(run: PathLike, *, alignment: str | None = None, compare: PathLike | None = None) -> dict[str, Any]:
+    """Work out a run's figures again from its test scores. `compare` is a second run on the same test videos."""
+    opened = open_run(run)
+    scored = scored_run(opened, alignment)
+    result = _evaluate(scored, compare, compare and scored_run(open_run(compare), scored.alignment))
+    return {**result, "events": run_events(scored, Calibration.read(opened.path))}
+
+
+def run_events(scored: ScoredVideos, calibration: Calibration | None) -> dict[str, Any] | None:
+    """Evaluate the test videos' events at the default rate of false alarms, timing frames by each video's mean rate."""
+    if calibration is None or scored.obstacle or not all(each.fps for each in scored.truth):
+        return None
+    videos, events = {}, {}
+    for each in scored.truth:
+        scores, fps = scored.scores[each.video].mean(axis=1), each.fps or 0
+        videos[each.video] = scores, row_borders(len(scores), each.frames or 0, scored.level) / fps
+        events[each.video] = [(start / fps, end / fps) for start, end in each.intervals]
+    return evaluate_events(videos, events, calibration.rule(FALSE_ALARMS_PER_HOUR))
+
+
+def evaluate_scores(
+    scores: PathLike,
+    *,
+    labels: PathLike | Sequence[PathLike] | None = None,
+    dataset: str | None = None,
+    convention: str | None = None,
+    level: str = "frame",
+    order: PathLike | None = None,
+    features: PathLike | None = None,
+    alignment: str = "frame",
+    compare: PathLike | None = None,
+) -> dict[str, Any]:
+    """Do what `vadkit eval --scores` does. `compare` is a run, or more scores of the same form."""
+
+    def read(path: PathLike) -> tuple[ScoredVideos, dict[str, Any]]:
+        truth, values, found = load_scores(
+            Path(path),
+            as_paths(labels),
+            dataset=dataset,
+            convention=convention,
+            level=level,
+            order=order,
+            features=features,
+        )
+        return ScoredVideos(truth, values, alignment, level), {"dataset": found.dataset, "convention": found.convention}
+
+    (scored, protocol), other = read(scores), None
+    if compare:
+        other = scored_run(open_run(compare), alignment) if Path(compare, "run.json").exists() else read(compare)[0]
+    return {**_evaluate(scored, compare, other), "scores": str(scores), "level": level, **protocol}
+
+
+def _evaluate(scored: ScoredVideos, name: PathLike | None, other: Any) -> dict[str, Any]:
+    result = scored.evaluate()
+    if not other:
+        return result
+    other = _in_the_same_order(scored, other, str(name))
+    if obstacle := scored.obstacle or other.obstacle:
+        raise VadkitError(f"{name}: cannot be compared, since {obstacle}.")
+    theirs, ours_resampled, theirs_resampled = other.evaluate(), scored.resampled(), other.resampled()
+    figures = {}
+    for key in result["intervals"]:
+        differences = ours_resampled[key] - theirs_resampled[key]
+        if theirs[key] is not None and len(differences := differences[np.isfinite(differences)]):
+            rarer_side = min((differences <= 0).sum(), (differences >= 0).sum())
+            figures[key] = {
+                "other": theirs[key],
+                "difference": result[key] - theirs[key],
+                "interval": interval(differences),
+                "p_value": min(1.0, 2 * (int(rarer_side) + 1) / (len(differences) + 1)),
+            }
+    return {**result, "comparison": {"with": str(name), **figures}}
+
+
+def _in_the_same_order(first: ScoredVideos, second: ScoredVideos, name: str) -> ScoredVideos:
+    by_id, index = {each.video: each for each in second.truth}, IdIndex(second.scores)
+    twins = {each.video: index.find_anywhere(each.video) for each in first.truth}
+    odd = [video for video, found in twins.items() if len(found) != 1]
+    if odd := odd + sorted(set(by_id) - {found[0] for found in twins.values() if found}):
+        raise VadkitError(
+            f"{name}: was tested on other videos; only one side has {some(odd, 5)}. Give both the same split."
+        )
+    truth = [by_id[found[0]] for found in twins.values()]
+    if odd := [a.video for a, b in zip(first.truth, truth, strict=True) if a.label != b.label]:
+        raise VadkitError(f"{name}: has other labels for {some(odd, 5)}. Evaluate both on the same labels.")
+    starts = ([[start for start, _ in each.intervals] for each in side] for side in (first.truth, truth))
+    if odd := [each.video for each, ours, theirs in zip(truth, *starts, strict=True) if ours != theirs]:
+        log.warning("%s: has other intervals for %s, so the comparison is not on equal terms.", name, some(odd, 3))
+    return ScoredVideos(truth, second.scores, second.alignment, second.level)

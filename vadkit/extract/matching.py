@@ -1,0 +1,44 @@
+"""Working back from a stored recipe to the settings that make it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from vadkit.data.store_writer import recipe_differences
+from vadkit.errors import VadkitError
+from vadkit.extract.backbones import find_backbone
+from vadkit.extract.frozen import FrozenBackbone, resize_for
+from vadkit.extract.settings import CHOICES, Settings
+
+
+def match_recipe(
+    recipe: dict[str, Any], weights_files: Sequence[str], **options: Any
+) -> tuple[Settings, FrozenBackbone]:
+    """Try the given weights files and then the publisher's, and refuse where none makes this very recipe."""
+    backbone = find_backbone(recipe["backbone"])
+    names = (
+        str(name)
+        for name in CHOICES["recipe"]
+        if list(resize_for(backbone, str(name), recipe["crops"])) == recipe["resize"]
+    )
+    settings = Settings(
+        backbone=recipe["backbone"], crops=recipe["crops"], fast=recipe["fast"], recipe=next(names, None), **options
+    )
+    faults = []
+    for weights in ["random"] if recipe["random_weights"] else [*weights_files, None]:
+        try:
+            frozen = FrozenBackbone(replace(settings, weights=weights))
+        except VadkitError as error:
+            faults.append(f"\n  {error}")
+            continue
+        if frozen.recipe.to_json() == recipe:
+            return replace(settings, weights=weights), frozen
+        faults.append(
+            recipe_differences(
+                recipe, "in the run", frozen.recipe.to_json(), f"with {weights or 'the published weights'}"
+            )
+        )
+    raise VadkitError(
+        f"The run's features cannot be made here.{''.join(faults)}\nGive the checkpoint that they were extracted with "
+        "as --weights FILE."
+    )

@@ -1,0 +1,65 @@
+"""Training a row-level detector on video, by giving each segment its video's label."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vadkit import detectors
+from vadkit.data.arrays import Bag, read_blocks
+from vadkit.errors import check_choice
+from vadkit.mil.training_set import TrainingSet
+from vadkit.settings import require
+
+MAX_ROWS = 50_000
+_SET_BY_OPTIONS = ("random_state", "verbose", "device")
+
+
+def sample_rows(data: TrainingSet, most: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Draw as many (segment, crop) rows from normal videos as from abnormal ones, repeating the smaller class."""
+    per_video = data.crops * data.segments
+    wanted = min(most // 2, int(np.bincount(data.labels).max()) * per_video)
+    rows = np.empty((2, wanted, data.dim), np.float32)
+    for label in (0, 1):
+        videos = np.flatnonzero(data.labels == label)
+        supply = len(videos) * per_video
+        places = np.sort(np.resize(random.choice(supply, min(supply, wanted), replace=False), wanted))
+        owners, starts = np.unique(places // per_video, return_index=True)
+        for owner, start, end in zip(owners, starts, [*starts[1:], wanted], strict=True):
+            bag = data.bags.read(videos[[owner]], data.crops).reshape(per_video, -1)
+            rows[label, start:end] = bag[places[start:end] % per_video]
+    return rows.reshape(2 * wanted, -1), np.repeat([0, 1], wanted)
+
+
+class BroadcastLearner:
+    def __init__(self, name: str, settings: Mapping[str, Any], *, segments: int, seed: int, device: str) -> None:
+        self._seed, self._detector = seed, detectors.create(name, random_state=seed % 2**32)
+        own = dict(settings)
+        self.max_rows = own.pop("max_rows", MAX_ROWS)
+        require(self, "max_rows", type(self.max_rows) is int and self.max_rows >= 2, "a whole number, 2 or more")
+        for key in own:
+            check_choice(f"A setting of {name}", key, list(self.settings))
+        if "device" in self._detector.get_params():
+            own["device"] = device
+        self._detector.set_params(**own).check_settings()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        own = {key: value for key, value in self._detector.get_params().items() if key not in _SET_BY_OPTIONS}
+        return {**own, "max_rows": self.max_rows}
+
+    def fit(self, data: TrainingSet, *, progress: bool, checkpoints: Path | None) -> list[float]:
+        rows, labels = sample_rows(data, self.max_rows, np.random.default_rng(self._seed))
+        return self._detector.set_params(verbose=progress).fit(rows, labels).losses_
+
+    def score(self, bag: Bag) -> np.ndarray:
+        """Give (clips, crops)."""
+        rows = (block.reshape(-1, block.shape[-1]) for block in read_blocks(bag, "the bag"))
+        return np.concatenate([self._detector.decision_function(each) for each in rows]).reshape(len(bag), -1)
+
+    def state(self) -> dict[str, np.ndarray]:
+        return self._detector.state()
+
+    def restore(self, saved: dict[str, Any], state: dict[str, np.ndarray]) -> None:
+        self._detector.restore(state)

@@ -1,0 +1,76 @@
+"""A bag-level method behind the interface that `Model` uses."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vadkit.data.arrays import Bag, read_blocks, read_clips
+from vadkit.errors import check_choice
+from vadkit.mil.method import Method
+from vadkit.mil.methods import METHODS
+from vadkit.mil.trainer import train_network
+from vadkit.mil.training_set import TrainingSet
+from vadkit.mil.windows import Window, stretches
+
+
+class NetworkLearner:
+    network: Method
+    longest: int  # clips of the longest training video
+
+    def __init__(self, name: str, settings: Mapping[str, Any], *, segments: int, seed: int, device: str) -> None:
+        self._kind, self._segments, self._seed, self._device = METHODS[name], segments, seed, device
+        for key in settings:
+            check_choice(f"A setting of {name}", key, [field.name for field in fields(self._kind.config_type)])
+        # Whoever asks for so many epochs means it.
+        floor = {"min_steps": 0} if "epochs" in settings else {}
+        self._config = self._kind.config_type(**floor | dict(settings))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return asdict(self._config)
+
+    def fit(self, data: TrainingSet, *, progress: bool, checkpoints: Path | None) -> list[float]:
+        self.network, losses = train_network(
+            self._kind, self._config, data, seed=self._seed, progress=progress, checkpoints=checkpoints
+        )
+        self.longest = data.bags.longest
+        return losses
+
+    def window(self) -> Window | None:
+        """Show a network no more of a video than it has seen in training, or attention would span unlike scenes."""
+        window = self.network.window(self._segments)
+        if window is None or window.clips <= (seen := max(self.longest, self._segments)):
+            return window
+        return Window(seen, min(window.margin, seen // 4))
+
+    def score(self, bag: Bag) -> np.ndarray:
+        """Give (clips, crops)."""
+        return self.apply(self.network, bag)
+
+    def apply(self, function: Callable[[Tensor], Tensor], bag: Bag) -> np.ndarray:
+        """Run a function from (B, T, D) to (B, T, ...) over a video of any length, giving (clips, crops, ...)."""
+        with torch.inference_mode():
+            return np.concatenate([part.transpose(0, 1).cpu().numpy() for part in self._parts(function, bag)])
+
+    def _parts(self, function: Callable[[Tensor], Tensor], bag: Bag) -> Iterator[Tensor]:
+        if (window := self.window()) is None:
+            for block in read_blocks(bag, "the bag"):
+                yield function(torch.from_numpy(block).to(self._device).transpose(0, 1))
+        else:
+            for seen, kept in stretches(len(bag), window):
+                crops = torch.from_numpy(read_clips(bag, seen, "the bag")).to(self._device).transpose(0, 1)
+                yield torch.cat([function(crop[None])[:, kept] for crop in crops])
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {key: value.cpu().contiguous().numpy() for key, value in self.network.state_dict().items()}
+
+    def restore(self, saved: dict[str, Any], state: dict[str, np.ndarray]) -> None:
+        with torch.device("meta"):
+            network = self._kind(saved["dim"], self._config)
+        network.load_state_dict({key: torch.tensor(value) for key, value in state.items()}, assign=True)
+        self.network, self.longest = network.to(self._device).eval(), saved.get("longest", 0)

@@ -1,0 +1,17 @@
+"""Paths as callers give them."""
+
+import os
+from collections.abc import Iterable
+from itertools import chain, count
+from pathlib import Path
+
+PathLike = str | os.PathLike[str]
+
+
+def as_paths(given: PathLike | Iterable[PathLike] | None) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given or ()]
+
+
+def unused_path(wanted: Path) -> Path:
+    paths = chain([wanted], (wanted.with_name(f"{wanted.name}-{number}") for number in count(2)))
+    return next(path for path in paths if not path.exists())

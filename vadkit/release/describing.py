@@ -1,0 +1,108 @@
+"""Summaries of features, for `release info` and for a release's data card."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from vadkit.data.foreign import AmbiguousAxes
+from vadkit.data.label_csv import VideoLabel
+from vadkit.data.labels import NoLabels, load_labels
+from vadkit.data.opening import open_features
+from vadkit.data.release import Release
+from vadkit.errors import VadkitError, some
+from vadkit.paths import PathLike
+
+_CARD = """# Video features
+
+{videos:,} videos, {rows:,} rows and {gigabytes:.3g} GB, in {shards} HDF5 shards, packed by vadkit {vadkit}.
+
+- Each video is an array (rows, crops, dim), with crops {crops}, dim {dim} and type {dtype}.
+- {row_meaning}
+- {labels}
+
+## Recipe
+
+{recipe}
+
+## Use
+
+    sha256sum -c SHA256SUMS              # or: vadkit release verify .
+    vadkit train --features .
+
+`manifest.json` gives each video's `shard` and `dataset`, which h5py opens, and its `offset`, `dtype` and `shape`,
+which numpy can map. Any subset of the shards is usable.
+"""
+
+
+def _array_summary(arrays: Iterable[tuple[Sequence[int], Any]]) -> dict[str, Any]:
+    kinds = Counter((*shape, np.dtype(dtype)) for shape, dtype in arrays)
+    return {
+        "rows": sum(kind[0] * count for kind, count in kinds.items()),
+        "bytes": sum(math.prod(kind[:3]) * kind[3].itemsize * count for kind, count in kinds.items()),
+        "crops": _one_or_all({kind[1] for kind in kinds}),
+        "dim": _one_or_all({kind[2] for kind in kinds}),
+        "dtype": _one_or_all({kind[3].name for kind in kinds}),
+    }
+
+
+def _one_or_all(values: set[Any]) -> Any:
+    return values.pop() if len(values) == 1 else sorted(values)
+
+
+def _label_counts(labels: Sequence[VideoLabel]) -> dict[str, int]:
+    kinds = (f"{label.split or ''} {'abnormal' if label.label else 'normal'}".strip() for label in labels)
+    return dict(sorted(Counter(kinds).items()))
+
+
+def info(path: PathLike, *, axes: str | None = None) -> dict[str, Any]:
+    """Do what `vadkit release info` does: summarise features from their headers, without reading them."""
+    store, arrays, failed = open_features(path, axes=axes), [], {}
+    for video in store:
+        try:
+            bag = store.bag(video)
+            arrays.append((bag.shape, bag.dtype))
+        except AmbiguousAxes:
+            raise
+        except VadkitError as error:
+            failed[video] = str(error)
+    try:
+        labels = load_labels(store, []).videos
+    except NoLabels:
+        labels = []
+    except VadkitError as error:
+        labels, failed["labels"] = [], str(error)
+    shards = {}
+    if isinstance(store, Release):
+        shards = {"shards": len(store.manifest["shards"]), "absent_shards": sorted(store.absent_shards)}
+    return {
+        "path": str(store.path),
+        "kind": store.kind,
+        "videos": len(store),
+        **_array_summary(arrays),
+        "pooled": store.pooled,
+        **shards,
+        "labels": _label_counts(labels),
+        "classes": dict(sorted(Counter(name for label in labels for name in label.classes).items())),
+        "recipe": store.recipe or "unknown",
+        "failed": failed,
+    }
+
+
+def data_card(manifest: dict[str, Any], labels: Sequence[VideoLabel]) -> str:
+    summary = _array_summary((entry["shape"], entry["dtype"]) for entry in manifest["videos"].values())
+    counts = some(f"{count:,} {kind}" for kind, count in _label_counts(labels).items())
+    recipe = [f"    {json.dumps(key)}: {json.dumps(value)}" for key, value in (manifest["recipe"] or {}).items()]
+    return _CARD.format(
+        **summary,
+        videos=len(manifest["videos"]),
+        gigabytes=summary["bytes"] / 1e9,
+        shards=len(manifest["shards"]),
+        vadkit=manifest["vadkit"],
+        row_meaning="Rows are equal divisions of each video." if manifest["pooled"] else "Rows are clips of 16 frames.",
+        labels=f"`labels.csv` has {counts}. Frames count from 0, the end excluded." if labels else "It has no labels.",
+        recipe="\n".join(recipe) or "Unknown: the features were imported, so new videos cannot be matched to them.",
+    )

@@ -1,0 +1,107 @@
+"""Copying someone else's features, or a release, into a store."""
+
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vadkit.data.arrays import read_blocks
+from vadkit.data.documents import encode_json, read_json
+from vadkit.data.drafts import Draft, publish, remove_dead_drafts
+from vadkit.data.features import LABELS_FILE, Features
+from vadkit.data.files import check_inside, file_sha256, stamp
+from vadkit.data.label_csv import encode_label_csv
+from vadkit.data.release import is_safe_id
+from vadkit.data.store import STORE_FILE, STORE_VERSION, array_path, meta_path, read_store_file
+from vadkit.data.store_writer import draft_path, write_meta
+from vadkit.errors import VadkitError
+from vadkit.paths import PathLike
+from vadkit.progress import progress_bar
+from vadkit.release.sources import Source, open_source
+
+
+def import_features(
+    folder: PathLike,
+    *,
+    out: PathLike,
+    labels: PathLike | Sequence[PathLike] | None = None,
+    dataset: str | None = None,
+    convention: str | None = None,
+    axes: str | None = None,
+    pooled: bool = False,
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Do what `vadkit release import` does. A video that fails is listed under `failed`; a rerun resumes."""
+    target = Path(out)
+    source = open_source(folder, target, labels, dataset=dataset, convention=convention, axes=axes, pooled=pooled)
+    store, failed, copied = source.store, {}, 0
+    _start_store(target, source, axes)
+    with progress_bar("Importing", total=len(store), unit="videos", show=progress) as bar:
+        for video in store:
+            try:
+                copied += _copy(store, video, target)
+            except VadkitError as error:
+                failed[video] = str(error)
+            bar.update()
+    if source.labels.videos:
+        publish(target / LABELS_FILE, encode_label_csv(source.labels.videos))
+    remove_dead_drafts(target)
+    return {
+        "store": str(target),
+        "videos": len(store) - len(failed),
+        "copied": copied,
+        "labelled": len(source.labels.videos),
+        "pooled": source.pooled,
+        "recipe": store.recipe or "unknown",
+        "failed": failed,
+    }
+
+
+def _start_store(target: Path, source: Source, axes: str | None) -> None:
+    document = {
+        "format": "vadkit-store",
+        "format_version": STORE_VERSION,
+        "recipe": source.store.recipe,
+        "pooled": source.pooled,
+        "imported": {
+            "from": str(source.store.path.resolve()),
+            "axes": axes,
+            "recipe": "known" if source.store.recipe else "unknown",
+        },
+    }
+    if (target / STORE_FILE).exists():
+        if read_store_file(target) != document:
+            raise VadkitError(f"{target}: holds other features, or these with other options. Choose another --out.")
+    elif target.exists() and (target.is_file() or any(target.glob("[!.]*"))):
+        raise VadkitError(f"{target}: holds other files. Choose a new or empty folder as --out.")
+    else:
+        target.mkdir(parents=True, exist_ok=True)
+        publish(target / STORE_FILE, encode_json(document))
+
+
+def _copy(store: Features, video: str, target: Path) -> bool:
+    """Return whether there was anything to do."""
+    files = [check_inside(file, store.path) for file in store.files(video)]
+    if not is_safe_id(video):
+        raise VadkitError(f"{files[0]}: its name cannot be an id. Rename it.")
+    bag, final, source_stamp = store.bag(video), array_path(target, video), stamp(files)
+    with suppress(VadkitError):
+        if read_json(meta_path(target, video), remedy="").get("imported") == source_stamp and final.exists():
+            return False
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": bag.dtype.str, "fortran_order": False, "shape": bag.shape})
+    with Draft.claim(draft_path(target, f"{video}.npy")) as draft:
+        draft.write(header.getvalue())
+        size = header.tell()
+        for block in read_blocks(bag, str(files[0]), bag.dtype):
+            draft.write(block.data.cast("B"), size)
+            size += block.nbytes
+        draft.file.truncate(size)
+        final.parent.mkdir(parents=True, exist_ok=True)
+        final.unlink(missing_ok=True)
+        write_meta(target, video, {**store.meta(video), "imported": source_stamp, "sha256": file_sha256(draft.path)})
+        draft.publish(final, size)
+    return True

@@ -1,0 +1,228 @@
+"""Writing a release: shard by shard, so that an interrupted job loses at most one."""
+
+import hashlib
+import json
+import logging
+import math
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from vadkit import __version__
+from vadkit.data.arrays import Bag, read_blocks
+from vadkit.data.documents import encode_json, read_json
+from vadkit.data.drafts import SUFFIX, Draft, publish
+from vadkit.data.features import LABELS_FILE, Features
+from vadkit.data.files import file_sha256, stamp
+from vadkit.data.label_csv import encode_label_csv
+from vadkit.data.pooling import MAX_SEGMENTS, pool
+from vadkit.data.release import CARD_FILE, MANIFEST_FILE, RELEASE_VERSION, SUMS_FILE, is_safe_id, read_manifest
+from vadkit.errors import VadkitError, check_choice
+from vadkit.paths import PathLike
+from vadkit.progress import progress_bar
+from vadkit.release.describing import data_card, info
+from vadkit.release.sources import Source, open_source
+from vadkit.release.verifying import checksum_list
+
+log = logging.getLogger(__name__)
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+# Room for HDF5's own structures: for each video, and for a file.
+_VIDEO_OVERHEAD, _FILE_OVERHEAD = 2048, 8192
+_OWN_FILE = re.compile(rf"shard-\d+\.h5|\..*|{LABELS_FILE}|{CARD_FILE}|{SUMS_FILE}|{MANIFEST_FILE}")
+
+
+class _Options(NamedTuple):
+    dtype: str | None
+    segments: int | None
+
+    def stored(self, bag: Bag) -> tuple[tuple[int, ...], np.dtype]:
+        dtype = self.dtype or (np.float32 if self.segments else bag.dtype)
+        return (self.segments or len(bag), *bag.shape[1:]), np.dtype(dtype).newbyteorder("<")
+
+
+def pack(
+    store: PathLike,
+    *,
+    out: PathLike,
+    labels: PathLike | Sequence[PathLike] | None = None,
+    dataset: str | None = None,
+    convention: str | None = None,
+    axes: str | None = None,
+    pooled: bool = False,
+    dtype: str | None = None,
+    segments: int | None = None,
+    shard_size: int | str = "2GB",
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Do what `vadkit release pack` does, and return the release's `info`. A rerun resumes."""
+    check_choice("--dtype", dtype, (None, "float16", "float32"))
+    if segments is not None and not 1 <= segments <= MAX_SEGMENTS:
+        raise VadkitError(f"--segments cannot be {segments}. Give a whole number from 1 to {MAX_SEGMENTS:,}.")
+    folder, options, limit = Path(out), _Options(dtype, segments), _parse_size(shard_size)
+    source = open_source(store, folder, labels, dataset=dataset, convention=convention, axes=axes, pooled=pooled)
+    plan = {f"shard-{number:05}.h5": videos for number, videos in enumerate(_plan(source, options, limit))}
+    inputs = {name: _inputs(source.store, videos, options) for name, videos in plan.items()}
+    _check_folder(folder, inputs)
+    folder.mkdir(parents=True, exist_ok=True)
+    with Draft.claim(folder / f".packing{SUFFIX}"):  # a second packer waits here, and then finds it done
+        if (folder / MANIFEST_FILE).exists():
+            _keep_finished_shards(folder)
+        shards, entries = {}, {}
+        with progress_bar("Packing", total=len(source.store), unit="videos", show=progress) as bar:
+            for name, videos in plan.items():
+                record = _finished(folder / name, inputs[name])
+                record = record or _write_shard(folder / name, source, videos, options, inputs[name])
+                entries |= record.pop("videos")
+                shards[name] = record
+                bar.update(len(videos))
+        _write_documents(folder, source, options, shards, entries)
+        for stale in [*folder.glob(".shard-*"), *(path for path in folder.glob("shard-*.h5") if path.name not in plan)]:
+            stale.unlink()
+    return info(folder)
+
+
+def _parse_size(size: int | str) -> int:
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([kmgt]?)i?b?", str(size).strip().lower())
+    if not match or (count := int(float(match[1]) * _UNITS[match[2]])) < 10_000:
+        raise VadkitError(f"--shard-size cannot be {size!r}. Give 10kB or more, such as 500MB or 2GB.")
+    return count
+
+
+def _public_meta(source: Source, video: str, options: _Options) -> bytes:
+    """Leave out what concerns only this machine's copy, such as the source's path."""
+    meta = {key: value for key, value in source.store.meta(video).items() if key not in ("sha256", "imported")}
+    if isinstance(meta.get("source"), dict):
+        meta["source"] = {key: value for key, value in meta["source"].items() if key in ("bytes", "fingerprint")}
+    if options.segments and not (source.pooled or meta.get("pooled")):
+        meta["clips_pooled"] = len(source.store.bag(video))
+    return json.dumps(meta).encode()
+
+
+def _plan(source: Source, options: _Options, limit: int) -> Iterator[list[str]]:
+    videos: list[str] = []
+    used = _FILE_OVERHEAD
+    for video in source.store:
+        if not is_safe_id(video):
+            raise VadkitError(f"{source.store.path}: {video!r} cannot be an id in a release. Rename it.")
+        shape, dtype = options.stored(source.store.bag(video))
+        size = math.prod(shape) * dtype.itemsize + len(_public_meta(source, video, options)) + _VIDEO_OVERHEAD
+        if videos and used + size > limit:
+            yield videos
+            videos, used = [], _FILE_OVERHEAD
+        if used + size > limit:
+            log.warning("%s: is larger than --shard-size, and gets a shard to itself.", video)
+        videos.append(video)
+        used += size
+    yield videos
+
+
+def _inputs(store: Features, videos: list[str], options: _Options) -> str:
+    marks = [(video, store.bag(video).shape, stamp(store.files(video))) for video in videos]
+    return hashlib.sha256(repr((options, marks)).encode()).hexdigest()[:16]
+
+
+def _check_folder(folder: Path, inputs: dict[str, str]) -> None:
+    if (folder / MANIFEST_FILE).exists():
+        if {name: shard.get("inputs") for name, shard in read_manifest(folder)["shards"].items()} != inputs:
+            raise VadkitError(f"{folder}: holds another release, and vadkit overwrites none. Choose another --out.")
+    elif folder.exists():
+        names = [path.name for path in folder.iterdir()] if folder.is_dir() else [""]
+        was_interrupted = any(name.startswith((".shard-", ".packing")) for name in names)
+        if not all(_OWN_FILE.fullmatch(name) and (was_interrupted or name[0] == ".") for name in names):
+            raise VadkitError(f"{folder}: holds other files. Choose a new or empty folder as --out.")
+
+
+def _record_path(shard: Path) -> Path:
+    return shard.with_name(f".{shard.stem}.json")
+
+
+def _keep_finished_shards(folder: Path) -> None:
+    manifest = read_manifest(folder)
+    for name, shard in manifest["shards"].items():
+        videos = {video: entry for video, entry in manifest["videos"].items() if entry["shard"] == name}
+        publish(_record_path(folder / name), encode_json({**shard, "videos": videos}))
+
+
+def _finished(shard: Path, inputs: str) -> dict[str, Any] | None:
+    if not (shard.exists() and _record_path(shard).exists()):
+        return None
+    record = read_json(_record_path(shard), remedy="Delete it, and pack again.")
+    return record if (record["inputs"], record["bytes"]) == (inputs, shard.stat().st_size) else None
+
+
+def _write_shard(shard: Path, source: Source, videos: list[str], options: _Options, inputs: str) -> dict[str, Any]:
+    _record_path(shard).unlink(missing_ok=True)
+    with Draft.claim(shard.with_name(f".{shard.name}{SUFFIX}")) as draft:
+        # HDF5 only lays the file out. Writing the values ourselves makes a full disk an ordinary error.
+        entries = _lay_out(draft.path, source, videos, options)
+        for video, entry in entries.items():
+            bag, digest, offset = source.store.bag(video), hashlib.sha256(), entry["offset"]
+            name = str(source.store.files(video)[0])
+            for block in read_blocks(
+                pool(bag, options.segments, name) if options.segments else bag, name, entry["dtype"]
+            ):
+                draft.write(block.data.cast("B"), offset)
+                digest.update(block)
+                offset += block.nbytes
+            entry.update(shard=shard.name, sha256=digest.hexdigest())
+        size, checksum = draft.path.stat().st_size, file_sha256(draft.path)
+        draft.publish(shard, size)
+    record = {"bytes": size, "sha256": checksum, "inputs": inputs, "videos": entries}
+    publish(_record_path(shard), encode_json(record))
+    return record
+
+
+def _lay_out(path: Path, source: Source, videos: list[str], options: _Options) -> dict[str, dict[str, Any]]:
+    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    creation.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    entries = {}
+    with h5py.File(path, "w", locking=False) as file:
+        for number, video in enumerate(videos):
+            # Numbered, because HDF5 would read the slashes of an id as groups, and `a` may stand beside `a/b`.
+            shape, dtype = options.stored(source.store.bag(video))
+            array = file.create_dataset(f"features/{number}", shape, dtype, dcpl=creation, fill_time="never")
+            array.attrs["video"] = np.bytes_(os.fsencode(video))
+            meta = file.create_dataset(f"meta/{number}", data=np.frombuffer(_public_meta(source, video, options), "u1"))
+            entries[video] = {
+                "dataset": array.name,
+                "shape": shape,
+                "dtype": dtype.str,
+                "offset": array.id.get_offset(),
+                "meta_offset": meta.id.get_offset(),
+                "meta_bytes": meta.size,
+            }
+    return entries
+
+
+def _write_documents(
+    folder: Path, source: Source, options: _Options, shards: dict[str, Any], entries: dict[str, Any]
+) -> None:
+    manifest = {
+        "format": "vadkit-release",
+        "format_version": RELEASE_VERSION,
+        "vadkit": __version__,
+        "recipe": source.store.recipe,
+        "pooled": source.pooled or options.segments is not None,
+        "dataset": source.labels.dataset,
+        "convention": source.labels.convention,
+        "files": {},
+        "shards": shards,
+        "videos": entries,
+    }
+    files = {CARD_FILE: data_card(manifest, source.labels.videos).encode(errors="replace")}
+    if source.labels.videos:
+        files[LABELS_FILE] = encode_label_csv(source.labels.videos)
+    for name, content in files.items():
+        # A publisher writes the terms and the credit into the card, and packs again to renew the checksums.
+        if name != CARD_FILE or not (folder / MANIFEST_FILE).exists() or not (folder / name).exists():
+            publish(folder / name, content)
+    manifest["files"] = {name: {"sha256": file_sha256(folder / name)} for name in files}
+    content = encode_json(manifest)
+    publish(folder / SUMS_FILE, checksum_list(manifest, hashlib.sha256(content).hexdigest()))
+    publish(folder / MANIFEST_FILE, content)

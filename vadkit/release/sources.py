@@ -1,0 +1,59 @@
+"""Features that are about to be copied, with whatever labels they have."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from vadkit.data.corpus import rows_are_pooled
+from vadkit.data.features import Features
+from vadkit.data.foreign import AmbiguousAxes
+from vadkit.data.labels import Labels, NoLabels, load_labels
+from vadkit.data.opening import open_features
+from vadkit.data.truth import check_lengths
+from vadkit.errors import VadkitError
+from vadkit.paths import PathLike, as_paths
+
+log = logging.getLogger(__name__)
+
+
+class Source(NamedTuple):
+    store: Features
+    labels: Labels
+    pooled: bool
+
+
+def open_source(
+    path: PathLike,
+    out: Path,
+    labels: PathLike | Sequence[PathLike] | None,
+    *,
+    dataset: str | None,
+    convention: str | None,
+    axes: str | None,
+    pooled: bool,
+) -> Source:
+    if not (store := open_features(path, axes=axes)):
+        raise VadkitError(f"{path}: holds no finished video. Extract or download it again.")
+    if out.resolve().is_relative_to(store.path.resolve()):
+        raise VadkitError(f"{out}: lies inside {path}, which would then hold everything twice. Choose another --out.")
+    try:
+        found = load_labels(store, as_paths(labels), dataset, convention)
+    except NoLabels:
+        log.info("%s: has no labels, so none are included. --labels or --dataset adds them.", path)
+        found = Labels([])
+    whole = {video for video in store if _opens(store, video)}
+    readable = found._replace(videos=[label for label in found.videos if label.video in whole])
+    pooled = pooled or rows_are_pooled(store, readable)
+    if readable.videos:
+        check_lengths(store, readable.videos, pooled=pooled)
+    return Source(store, found, pooled)
+
+
+def _opens(store: Features, video: str) -> bool:
+    try:
+        return bool(store.bag(video).size)
+    except AmbiguousAxes:
+        raise
+    except VadkitError:  # reported when its turn comes
+        return False

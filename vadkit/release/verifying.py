@@ -1,0 +1,149 @@
+"""Finding everything that is wrong with a release, a store or a folder of arrays."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from vadkit.data.arrays import check_finite, read_blocks
+from vadkit.data.features import CLIP_FRAMES, Features
+from vadkit.data.files import check_inside, file_sha256, walk_files
+from vadkit.data.foreign import AmbiguousAxes
+from vadkit.data.labels import read_label_files
+from vadkit.data.opening import open_features
+from vadkit.data.release import MANIFEST_FILE, SUMS_FILE, Release
+from vadkit.data.store import FeatureStore, array_path
+from vadkit.errors import VadkitError, some
+from vadkit.paths import PathLike, as_paths
+from vadkit.progress import progress_bar
+
+
+class _Faults(dict[str, str]):
+    @contextmanager
+    def of(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except AmbiguousAxes:
+            raise
+        except (VadkitError, OSError) as error:
+            self[name] = str(error)
+
+
+def verify(
+    path: PathLike,
+    *,
+    labels: PathLike | Sequence[PathLike] | None = None,
+    dataset: str | None = None,
+    axes: str | None = None,
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Do what `vadkit release verify` does: read every value, and list each fault under `failed`."""
+    store, faults = open_features(path, axes=axes), _Faults()
+    if isinstance(store, Release):
+        checksummed = _check_release(store, faults, progress)
+    else:
+        checksummed = _check_arrays(store, faults, progress)
+    with faults.of("labels"):
+        _check_listed(store, as_paths(labels), dataset, faults)
+    return {
+        "path": str(store.path),
+        "kind": store.kind,
+        "videos": len(store),
+        "checksummed": checksummed,
+        "failed": dict(faults),
+    }
+
+
+def checksum_list(manifest: dict[str, Any], manifest_sha256: str) -> bytes:
+    """Give the text that `sha256sum -c` reads."""
+    described = {MANIFEST_FILE: {"sha256": manifest_sha256}, **manifest["files"], **manifest["shards"]}
+    return "".join(f"{entry['sha256']}  {name}\n" for name, entry in described.items()).encode(errors="replace")
+
+
+def _check_file(path: Path, folder: Path, sha256: str) -> None:
+    if not check_inside(path, folder).is_file():
+        raise VadkitError(f"{path}: is missing. Download it again.")
+    if file_sha256(path) != sha256:
+        raise VadkitError(f"{path}: is altered, since its checksum differs. Download or make it again.")
+
+
+def _check_release(release: Release, faults: _Faults, progress: bool) -> int:
+    folder, manifest = release.path, release.manifest
+    with faults.of(MANIFEST_FILE):
+        sums, expected = folder / SUMS_FILE, checksum_list(manifest, file_sha256(folder / MANIFEST_FILE))
+        if not check_inside(sums, folder).is_file():
+            raise VadkitError(f"{sums}: is missing. Download it again.")
+        if file_sha256(sums) != hashlib.sha256(expected).hexdigest():
+            raise VadkitError(f"{folder / MANIFEST_FILE} or {sums}: is altered, since they disagree. Download both.")
+    for name, entry in manifest["files"].items():
+        with faults.of(name):
+            _check_file(folder / name, folder, entry["sha256"])
+    by_shard = defaultdict(list)
+    for video, entry in manifest["videos"].items():
+        by_shard[entry["shard"]].append(video)
+    with progress_bar("Verifying", total=len(manifest["videos"]), unit="videos", show=progress) as bar:
+        for name, videos in by_shard.items():
+            with faults.of(name):
+                _check_shard(release, name, videos, faults)
+            bar.update(len(videos))
+    return len(release)
+
+
+def _check_shard(release: Release, name: str, videos: list[str], faults: _Faults) -> None:
+    try:
+        if name in release.absent_shards:
+            raise VadkitError(f"{release.path / name}: is missing. Download it.")
+        shard = release.checked_shard(name)
+    except VadkitError as error:
+        raise VadkitError(f"{error} It holds {some(videos, len(videos))}.") from error
+    for video in videos:
+        with faults.of(video):
+            bag, digest = release.bag(video), hashlib.sha256()
+            try:
+                for block in read_blocks(bag, video, bag.dtype):
+                    digest.update(block)
+            except VadkitError as error:
+                raise VadkitError(f"{shard}: {video} has non-finite features. Download it again.") from error
+            if digest.hexdigest() != release.manifest["videos"][video]["sha256"]:
+                raise VadkitError(f"{shard}: {video} is altered, since its checksum differs. Download it again.")
+    _check_file(shard, release.path, release.manifest["shards"][name]["sha256"])
+
+
+def _check_arrays(store: Features, faults: _Faults, progress: bool) -> int:
+    shapes, checksummed = {}, 0
+    with progress_bar("Verifying", total=len(store), unit="videos", show=progress) as bar:
+        for video in store:
+            with faults.of(video):
+                file, *_ = (check_inside(file, store.path) for file in store.files(video))
+                bag, meta = store.bag(video), store.meta(video)
+                check_finite(bag, str(file))
+                if "sha256" in meta:
+                    checksummed += 1
+                    _check_file(file, store.path, meta["sha256"])
+                if not store.pooled and meta.get("frames") and len(bag) != -(-meta["frames"] // CLIP_FRAMES):
+                    raise VadkitError(f"{file}: has {len(bag)} clips for {meta['frames']} frames. Extract it again.")
+                shapes[video] = bag.shape[1:]
+            bar.update()
+    for usual, _ in Counter(shapes.values()).most_common(1):
+        for video, shape in shapes.items():
+            # A folder of test videos may hold one numbered crop of each on purpose.
+            is_one_crop = shape == (1, usual[1]) and store.files(video)[0].stem[-3:-1] == "__"
+            if shape != usual and not is_one_crop:
+                faults[video] = (
+                    f"{store.files(video)[0]}: has {shape[0]} crops of {shape[1]} values, where most have "
+                    f"{usual[0]} of {usual[1]}. Extract or download it again."
+                )
+    if isinstance(store, FeatureStore):
+        for video in (name.removesuffix(".meta.json") for name in walk_files(store.path, ".meta.json")):
+            if not array_path(store.path, video).exists():
+                faults[video] = f"{array_path(store.path, video)}: is missing. Extract or import it again."
+    return checksummed
+
+
+def _check_listed(store: Features, files: list[Path], dataset: str | None, faults: _Faults) -> None:
+    read = read_label_files(files or ([] if isinstance(store, Release) else store.label_files), dataset, None)
+    for row in [*read.rows, *(read.annotations.rows if read.annotations else ())]:
+        if not store.index.find_anywhere(row.video):
+            faults.setdefault(row.video, f"{row.video}: is missing, though {row.origin} lists it. Download it.")

@@ -1,0 +1,63 @@
+"""Filling the HTML templates, and the geometry of their charts."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+
+from vadkit.data.drafts import publish
+
+REPORT_FILE = "report.html"
+_STRIP_COLUMNS = 400
+
+
+class Scale(NamedTuple):
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, values: np.ndarray) -> "Scale":
+        """From 0 to 1, unless the values go beyond."""
+        low, high = float(np.min(values)), float(np.max(values))
+        return cls(0, 1) if 0 <= low <= high <= 1 else cls(low, high if high > low else low + 1)
+
+    def share(self, values: Any) -> Any:
+        return (np.asarray(values) - self.low) / (self.high - self.low)
+
+
+def strip_path(scores: np.ndarray, borders: np.ndarray, scale: Scale) -> str:
+    """Give an SVG path of steps in a box of 1000 by 100. A long video shows each column's highest score."""
+    firsts = np.unique(np.linspace(0, len(scores), _STRIP_COLUMNS, endpoint=False).astype(int))
+    heights = 97 - 94 * scale.share(np.maximum.reduceat(scores, firsts))
+    rights = 1000 * np.append(borders[firsts[1:]], borders[-1]) / borders[-1]
+    return f"M0,{heights[0]:.0f}" + "".join(f"V{y:.0f}H{x:.0f}" for x, y in zip(rights, heights, strict=True))
+
+
+def line_points(x: Any, y: Any, x_scale: Scale, y_scale: Scale) -> str:
+    """Give an SVG polyline's points in a box of 100 by 100."""
+    points = (f"{100 * a:.1f},{100 - 100 * b:.1f}" for a, b in zip(x_scale.share(x), y_scale.share(y), strict=True))
+    return " ".join(dict.fromkeys(points))
+
+
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours, minutes = divmod(minutes, 60)
+    return f"{f'{hours}:{minutes:02}' if hours else minutes}:{tenths / 10:04.1f}"
+
+
+def _figure(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3f}"
+
+
+def write_page(template: str, folder: Path, **values: Any) -> Path:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("vadkit.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(clock=clock, figure=_figure, short=lambda value: f"{value:.3g}")
+    publish(folder / REPORT_FILE, environment.get_template(template).render(values).encode(errors="replace"))
+    return folder / REPORT_FILE

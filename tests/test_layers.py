@@ -13,7 +13,10 @@ LAYERS = [
         "cli",
         "demo",
         "detection",
+        "reporting",
+        "train_options",
         "seeds",
+        "tabular",
         "training",
         "fitting",
         "catalogue",
@@ -51,7 +54,7 @@ def test_imports_point_down_and_extract_does_not_know_mil():
         "import vadkit; vadkit.open_features; vadkit.open_run; vadkit.eval.metrics([0, 1], [0, 1])",
         "import vadkit.release, vadkit.data.labels, vadkit.data.splits, vadkit.data.store_writer",
         "import vadkit.extract.decode.worker, vadkit.extract.decode.pyav",
-        "from vadkit.cli import demo, detect, eval, extract, list, release, report, train",
+        "from vadkit.cli import demo, detect, embed, eval, extract, list, release, report, train",
     ],
 )
 def test_reading_evaluating_decoding_and_help_need_no_torch(code):

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from vadkit.data.datasets.catalogue import DATASETS
-from vadkit.detectors.registry import DETECTORS
+from vadkit.detectors.registry import AUTO, DETECTORS
 from vadkit.extract.backbones import BACKBONES
 from vadkit.mil.methods import ALIASES, METHODS
 
@@ -22,9 +22,12 @@ def available() -> dict[str, dict[str, dict[str, Any]]]:
     return {
         "backbones": {name: _entry(entry.description, entry.extra) for name, entry in BACKBONES.items()},
         "models": {
-            "auto": _entry(f"the default, which is {ALIASES['auto']}", None),
+            "auto": _entry(f"the default: {ALIASES['auto']} on video, {AUTO} on a table", None),
             **{name: _entry(_title(kind), kind.extra) for name, kind in METHODS.items()},
-            **{name: _entry(f"{_title(kind)}, on rows", kind.extra) for name, kind in DETECTORS.items()},
+            **{
+                name: _entry(", ".join(filter(None, [_title(kind), "on rows", kind.caveat])), kind.extra)
+                for name, kind in DETECTORS.items()
+            },
         },
         "datasets": {name: _entry(dataset.description, None) for name, dataset in DATASETS.items()},
     }

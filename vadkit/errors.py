@@ -17,7 +17,7 @@ def some(names: Iterable[object], most: int = 10) -> str:
 
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:
     if value not in choices:
-        raise VadkitError(f"{option} cannot be {value!r}. Choose from: {some(choices, 30)}.")
+        raise VadkitError(f"{option} cannot be {value!r}. Choose from: {some(choices, 50)}.")
 
 
 def require_extra(extra: str, user: str) -> None:

@@ -11,10 +11,13 @@ from typing import Any
 from vadkit.data.corpus import only_store
 from vadkit.data.documents import encode_json
 from vadkit.data.files import stamp, walk_files
-from vadkit.data.runs import check_unused, open_run
+from vadkit.data.opening import open_run
+from vadkit.data.runs import check_unused
 from vadkit.errors import VadkitError
 from vadkit.mil.model import model_name
 from vadkit.paths import PathLike, as_paths, unused_path
+from vadkit.tabular import train_table
+from vadkit.tabular.learners import table_model_name
 from vadkit.training import run_name, train
 
 log = logging.getLogger(__name__)
@@ -33,20 +36,25 @@ def train_seeds(
 ) -> dict[str, Any]:
     """Do what `vadkit train --seeds` does: give the figures' means, with their sample deviations under `std`.
 
-    `options` are those of `train`. A rerun keeps the seeds that an interrupted call had finished.
+    `options` are those of `train`, or of `train_table`. A rerun keeps the seeds that an interrupted call had finished.
     """
     if not 1 <= len(seeds) <= MAX_SEEDS or len(set(seeds)) != len(seeds):
         raise VadkitError(f"--seeds must name from 1 to {MAX_SEEDS:,} different seeds, such as 0 1 2.")
-    stores = as_paths(features) or [only_store()]
-    wanted = Path(out or Path("runs", f"{run_name(model_name(options.get('model', 'auto')), stores)}-seeds"))
+    model, train_one = options.get("model", "auto"), train_table if "table" in options else train
+    if "table" in options:
+        name = f"{table_model_name(model)}-{Path(options['table']).stem}"
+    else:
+        options["features"] = as_paths(features) or [only_store()]
+        name = run_name(model_name(model), options["features"])
+    wanted = Path(out or Path("runs", f"{name}-seeds"))
     if out is not None:
         check_unused(wanted)
-    draft = wanted.absolute().with_name(f".{_digest(stores, seeds, options)}.seeds")
+    draft = wanted.absolute().with_name(f".{_digest(seeds, options)}.seeds")
     try:
         for number, seed in enumerate(seeds, 1):
             log.info("Seed %s (%d of %d)", seed, number, len(seeds))
             if not (draft / f"seed{seed}").exists():
-                train(stores, seed=seed, out=draft / f"seed{seed}", progress=progress, **options)
+                train_one(seed=seed, out=draft / f"seed{seed}", progress=progress, **options)
     finally:
         with suppress(OSError):
             draft.rmdir()  # where nothing is worth keeping
@@ -57,22 +65,22 @@ def train_seeds(
     return {**summary, "runs": [str(folder / f"seed{seed}") for seed in seeds]}
 
 
-def _digest(stores: list[Path], seeds: Sequence[int], options: dict[str, Any]) -> str:
-    given = [*stores, *as_paths(options.get("labels"))]
+def _digest(seeds: Sequence[int], options: dict[str, Any]) -> str:
+    given = [path for key in ("features", "labels", "table") for path in as_paths(options.get(key))]
     files = [path / name for path in given for name in walk_files(path, ".npy", ".h5", ".txt", ".csv")]
     inputs = stamp([path for path in [*given, *files] if path.is_file()])
-    return hashlib.sha256(repr((stores, list(seeds), sorted(options.items()), inputs)).encode()).hexdigest()[:24]
+    return hashlib.sha256(repr((list(seeds), sorted(options.items()), inputs)).encode()).hexdigest()[:24]
 
 
 def _summarise(folder: Path, seeds: Sequence[int]) -> dict[str, Any]:
     runs = [open_run(folder / f"seed{seed}") for seed in seeds]
-    each = {key: [run.metrics[key] for run in runs] for key in _FIGURES}
+    each = {key: [run.metrics[key] for run in runs] for key in _FIGURES if key in runs[0].metrics}
     known = {key: values for key, values in each.items() if None not in values}
     return {
-        "model": runs[0].config["model"],
+        **{key: value for key, value in runs[0].config.items() if key in ("model", "table")},
         "seeds": list(map(int, seeds)),
-        **{key: statistics.fmean(known[key]) if key in known else None for key in _FIGURES},
-        "std": {key: statistics.stdev(known[key]) if key in known and len(runs) > 1 else None for key in _FIGURES},
+        **{key: statistics.fmean(known[key]) if key in known else None for key in each},
+        "std": {key: statistics.stdev(known[key]) if key in known and len(runs) > 1 else None for key in each},
         "each_seed": each,
         "reasons": {key: reason for run in runs for key, reason in run.metrics["reasons"].items()},
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vadkit.data.corpus import Corpus, open_corpus
-from vadkit.data.runs import MODEL_FILE, Run, check_unused, new_run_folder, open_run, write_run
+from vadkit.data.runs import MODEL_FILE, Run, check_unused, new_run_folder, open_video_run, write_run
 from vadkit.errors import check_choice
 from vadkit.eval.alignment import ALIGNMENTS
 from vadkit.eval.calibration import FALSE_ALARMS_PER_HOUR, Calibration
@@ -80,7 +80,7 @@ def train(
         if truth:
             plot_scores(run, folder / "scores.png")
     fitter.forget()
-    return open_run(run.path)
+    return open_video_run(run.path)
 
 
 def run_name(model: str, stores: Sequence[Path]) -> str:

@@ -5,6 +5,7 @@ import logging
 import shutil
 from http.client import HTTPException
 from pathlib import Path
+from typing import Any
 from urllib.request import urlopen
 
 import torch
@@ -54,12 +55,26 @@ def download_url(address: str) -> Path:
     return path
 
 
-def download_from_hub(repository: str, filename: str, remedy: str = _OTHER_MEANS) -> Path:
-    """Use the cached copy where there is one: a store's weights must not change under it."""
+def _quiet_hub() -> Any:
     import huggingface_hub.constants
 
     # Not through the environment, which timm's import of this library may already have read.
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    return huggingface_hub
+
+
+def download_model_folder(repository: str) -> Path:
+    """Fetch a model's settings, vocabulary and safetensors: no code and no pickle."""
+    wanted = {"allow_patterns": ["*.json", "*.txt", "*.model", "*.safetensors"], "ignore_patterns": ["*/*"]}
+    try:
+        return Path(_quiet_hub().snapshot_download(repository, **wanted))
+    except Exception as error:  # the hub's HTTP library, and so its exceptions, change between releases
+        raise _download_failure(repository, error, "Check the name, or give a copy as --weights FOLDER.") from error
+
+
+def download_from_hub(repository: str, filename: str, remedy: str = _OTHER_MEANS) -> Path:
+    """Use the cached copy where there is one: a store's weights must not change under it."""
+    huggingface_hub = _quiet_hub()
     cached = huggingface_hub.try_to_load_from_cache(repository, filename)
     if isinstance(cached, str):
         return Path(cached)
@@ -67,7 +82,7 @@ def download_from_hub(repository: str, filename: str, remedy: str = _OTHER_MEANS
     log.info("Downloading %s", address)
     try:
         return Path(huggingface_hub.hf_hub_download(repository, filename))
-    except Exception as error:  # the hub's HTTP library, and so its exceptions, change between releases
+    except Exception as error:
         raise _download_failure(address, error, remedy) from error
 
 

@@ -18,7 +18,7 @@ def project(tmp_path, monkeypatch):
 
 
 def train(capsys, *arguments):
-    assert main(["train", "--json", "--set", "epochs=30", "--set", "lr=0.01", *arguments]) == 0
+    assert main(["train", "--json", "--model", "arnet", "--set", "epochs=30", "--set", "lr=0.01", *arguments]) == 0
     return json.loads(capsys.readouterr().out)
 
 
@@ -154,6 +154,7 @@ def test_seeds_give_a_mean_and_a_deviation_and_keep_what_an_interruption_finishe
 
 def test_a_killed_training_resumes_from_its_checkpoint(capsys, caplog):
     arguments = ["train", "--model", "arnet", "--labels", "labels.csv", "--set", "epochs=300", "--out"]
+    arguments.insert(1, "--calibration=none")
     code = "import sys, vadkit.cli, vadkit.mil.checkpoints as c; c.EVERY_SECONDS = 0; vadkit.cli.main(sys.argv[1:])"
     with subprocess.Popen([sys.executable, "-c", code, *arguments, "runs/killed"]) as process:
         wait_until(lambda: list(Path("runs").glob(".*.checkpoint")))

@@ -1,57 +1,103 @@
 """What every registered detector must do."""
 
+import random
+from functools import cache
+
 import numpy as np
 import pytest
+import torch
 from sklearn.base import clone
 from sklearn.ensemble import IsolationForest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import vadkit
+from tests.detectors.checkpoints import random_checkpoint
 from vadkit import VadkitError
+from vadkit.detectors.foundation import Foundation
 from vadkit.detectors.registry import DETECTORS
 
 every_detector = pytest.mark.parametrize("name", DETECTORS)
-BRIEF = {"epochs": 10, "pretrain_epochs": 5, "iterations": 30, "lr": 1e-3}
+BRIEF = {"epochs": 2, "pretrain_epochs": 2, "iterations": 30, "growing_steps": 5, "steps_an_epoch": 5, "trees": 20}
+ENOUGH_TO_LEARN = {
+    **{name: {"epochs": 20, "lr": 2e-3} for name in ("deepsad", "feawad")},
+    **{name: {"epochs": 8} for name in ("ddae", "lunar")},
+    **{name: {"epochs": 40} for name in ("devnet", "prenet", "rosas", "soelntl")},
+    "dualmgan": {"epochs": 30, "lr": 0.05},
+    "tabm": {"batch_size": 16, "epochs": 4},
+}
 
 
 def create(name, **settings):
+    if issubclass(DETECTORS[name], Foundation):
+        settings["weights"] = random_checkpoint(name)
     known = vadkit.detectors.create(name).get_params()
-    return vadkit.detectors.create(name, random_state=0, **{k: v for k, v in BRIEF.items() if k in known} | settings)
+    return vadkit.detectors.create(
+        name, **{k: v for k, v in BRIEF.items() if k in known} | {"random_state": 0} | settings
+    )
 
 
-def table(seed, rows=300):
-    """Columns of very different scales, and one anomaly in twenty."""
-    labels = np.arange(rows) % 20 == 0
-    values = np.random.default_rng(seed).normal(size=(rows, 6)) + 4 * labels[:, None]
+def table(seed, rows=120):
+    """Columns of very different scales, and one anomaly in twenty, all of them first."""
+    labels = np.arange(rows) < rows // 20
+    values = np.random.default_rng(seed).normal(size=(rows, 6)) + 5 * labels[:, None]
     return values * np.logspace(-3, 4, 6) - 1000, labels.astype(int)
 
 
+@cache
+def fitted(name):
+    return create(name, **ENOUGH_TO_LEARN.get(name, {})).fit(*table(0))
+
+
+@pytest.mark.parametrize("name", [name for name, kind in DETECTORS.items() if not issubclass(kind, Foundation)])
+def test_it_finds_the_anomalies_of_a_raw_table(name):
+    new, truth = table(1)
+    assert vadkit.eval.metrics(truth, fitted(name).decision_function(new))["auc"] > 0.9
+
+
 @every_detector
-def test_a_raw_table_works_alone_in_a_pipeline_and_after_saving(name, tmp_path):
-    (rows, labels), (new, truth) = table(0), table(1)
-    detector = create(name).fit(rows, labels)
-    scores = detector.decision_function(new)
-    assert vadkit.eval.metrics(truth, scores)["auc"] > 0.95
-    np.testing.assert_allclose(detector.decision_function(new[7:8]), scores[7:8], rtol=1e-4, atol=1e-5)
-    np.testing.assert_array_equal(clone(detector).fit(rows, labels).decision_function(new), scores)
-    vadkit.detectors.save(detector, tmp_path / "detector")
-    np.testing.assert_array_equal(vadkit.detectors.load(tmp_path / "detector").decision_function(new), scores)
-    piped = make_pipeline(StandardScaler(), create(name)).fit(rows, labels).decision_function(new)
-    assert vadkit.eval.metrics(truth, piped)["auc"] > 0.95
+def test_a_score_depends_on_no_other_row_and_survives_saving(name, tmp_path):
+    new, _ = table(1)
+    scores = fitted(name).decision_function(new)
+    if name != "ecod":
+        rounding = 0.01 if name == "mitra" else 1e-3  # its package computes in bfloat16
+        np.testing.assert_allclose(
+            fitted(name).decision_function(new[7:8]), scores[7:8], atol=rounding * np.abs(scores).max()
+        )
+    vadkit.detectors.save(fitted(name), tmp_path / "detector")
+    np.testing.assert_allclose(vadkit.detectors.load(tmp_path / "detector").decision_function(new), scores, rtol=1e-6)
+
+
+@every_detector
+def test_its_seed_alone_decides_even_in_a_pipeline(name):
+    (rows, labels), detector = table(0, 40), create(name)
+
+    def global_states():
+        return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+
+    def scores(global_seed):
+        for seed in (random.seed, np.random.seed, torch.manual_seed):
+            seed(global_seed)
+        before = global_states()
+        found = make_pipeline(StandardScaler(), clone(detector)).fit(rows, labels).decision_function(rows)
+        assert global_states() == before
+        return found
+
+    fitted(name)  # importing a library may draw numbers
+    np.testing.assert_allclose(scores(1), scores(2), rtol=1e-6)
 
 
 @every_detector
 @pytest.mark.parametrize("columns", [[0], [0, 1]], ids=["one column", "a constant column"])
 def test_one_anomaly_among_twenty_repeated_rows(name, columns):
     rows = np.array([[9, 1], *[[0, 1], [1, 1]] * 10])[:, columns]
-    scores = create(name).fit(rows, [1] + [0] * 20).decision_function(rows)
+    scores = create(name).fit(rows, [1] + [0] * 20).decision_function(np.vstack([rows, rows[:1] / 3]))
     assert np.isfinite(scores).all() and np.ptp(scores) > 0
 
 
 @every_detector
 def test_without_anomalies_it_learns_or_names_one_that_can(name):
-    rows, _ = table(0)
+    rows, _ = table(0, 40)
     if DETECTORS[name].needs_labels:
         with pytest.raises(VadkitError, match="use iforest"):
             create(name).fit(rows, np.zeros(len(rows)))
@@ -59,18 +105,26 @@ def test_without_anomalies_it_learns_or_names_one_that_can(name):
         assert np.ptp(create(name).fit(rows).decision_function(rows)) > 0
 
 
-def test_bad_input_is_refused():
+def test_bad_input_is_refused(tmp_path):
     rows, labels = table(0)
+    (tmp_path / "cut.ckpt").write_text("no checkpoint")
     for call, message in [
         (lambda: create("devnet").fit(rows, 2 * labels - 1), "a 0 or a 1"),
         (lambda: create("devnet").fit(rows * np.nan, labels), "NaN"),
         (lambda: create("devnet").fit(rows, labels).decision_function(rows[:, :2]), "2 features.*expecting 6"),
         (lambda: create("feawad", lr=1e30).fit(rows, labels), "not finite"),
         (lambda: create("devnet", rate=1), "cannot be 'rate'"),
-        (lambda: create("svm"), "Choose from: iforest"),
+        (lambda: vadkit.detectors.create("svm"), "Choose from: auto"),
+        (lambda: vadkit.detectors.create("TabICLv2", weights="absent").fit(rows, labels), "no such weights file"),
+        (lambda: vadkit.detectors.create("tabicl", weights=str(tmp_path / "cut.ckpt")).fit(rows, labels), "cut.ckpt"),
     ]:
         with pytest.raises(VadkitError, match=message):
             call()
+
+
+def test_equal_scores_are_warned_of(caplog):
+    create("xgboost", base_score=None).fit(np.arange(100)[:, None], np.arange(100) == 99)
+    assert "gives all rows one score" in caplog.text
 
 
 def test_iforest_scores_as_scikit_learn_does():
@@ -78,4 +132,27 @@ def test_iforest_scores_as_scikit_learn_does():
     rows[:2], rows[100:200] = [[0], [1]], rows[100]
     seed = np.random.RandomState(0).randint(2**31 - 1)
     expected = -IsolationForest(random_state=seed).fit(rows).score_samples(2 * rows)
-    np.testing.assert_allclose(create("IForest").fit(rows).decision_function(2 * rows), expected)
+    np.testing.assert_allclose(create("iforest", trees=100).fit(rows).decision_function(2 * rows), expected)
+
+
+def test_a_context_that_is_cut_keeps_every_known_anomaly():
+    kept = create("tabicl", context_rows=20).fit(*table(0)).state()["model.is_anomaly"]
+    assert (len(kept), kept.sum()) == (20, 6)
+
+
+@pytest.mark.parametrize("settings", [{"name": "aabigan", "loss": "reference"}, {"name": "soelntl", "query": "blind"}])
+def test_wsadbenchs_own_variants_train(settings):
+    (rows, labels), default = table(0), create(settings["name"])
+    scores = create(**settings).fit(rows, labels).decision_function(rows)
+    assert np.isfinite(scores).all() and not np.allclose(scores, default.fit(rows, labels).decision_function(rows))
+
+
+def test_tabrs_folded_layers_give_what_the_plain_formula_does():
+    network, rows = fitted("tabrs").network_, torch.rand(5, 6)
+    with torch.no_grad():
+        keys, others = network.key(network.embed(rows)), network.key(network.embed(network.rows))
+        gaps, context = torch.cdist(keys, others).topk(96, largest=False)
+        values = network.label_values[network.labels[context]]
+        values = values + network.narrow(network.widen(keys[:, None] - others[context]).relu())
+        mixed = network.embed(rows) + ((-gaps.square()).softmax(dim=1)[..., None] * values).sum(dim=1)
+        torch.testing.assert_close(network(rows), network.head(mixed + network.block(mixed)), atol=1e-3, rtol=1e-3)

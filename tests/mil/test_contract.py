@@ -1,4 +1,4 @@
-"""What every registered model must do, broadcast detectors included."""
+"""What every registered method must do, and the paper's broadcast baselines."""
 
 import tracemalloc
 from functools import cache
@@ -10,12 +10,11 @@ import torch
 import vadkit
 from tests.helpers import planted_bags, write_store
 from vadkit.data import arrays
-from vadkit.detectors.registry import DETECTORS
 from vadkit.mil import checkpoints, trainer
 from vadkit.mil.methods import METHODS
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-every_model = pytest.mark.parametrize("name", [*METHODS, *DETECTORS])
+every_model = pytest.mark.parametrize("name", [*METHODS, "iforest", "catboost", "devnet", "deepsad", "feawad"])
 every_method = pytest.mark.parametrize("name", METHODS)
 
 BRIEF = {
@@ -28,7 +27,8 @@ WITHOUT_EPOCHS = {"iforest": {}, "catboost": {"iterations": 30}}
 ENOUGH_TO_LEARN = {
     **{name: {"epochs": 6, "batch_size": 4} for name in ("rtfm", "urdmu", "bnwvad")},
     "mgfn": {"epochs": 8, "batch_size": 4, "lr": 1e-4},
-    "vadclip": {"epochs": 4, "batch_size": 4, "lr": 2e-4, "lr_drops": ()},
+    "vadclip": {"epochs": 6, "batch_size": 12, "lr": 6e-5, "lr_drops": (), "segments": 20},
+    "gcn": {"epochs": 4},
     "deepsad": {"epochs": 30, "lr": 1e-3},
     "arnet": {"epochs": 150},
     "contextmil": {"epochs": 4},
@@ -42,7 +42,7 @@ def create(name, *, epochs=1, **options):
 @cache
 def trained(name, device="cpu"):
     bags, labels, _ = planted_bags(24, dim=64)
-    return create(name, segments=10, device=device, **ENOUGH_TO_LEARN.get(name, {"epochs": 30})).fit(bags, labels)
+    return create(name, device=device, **{"segments": 10} | ENOUGH_TO_LEARN.get(name, {"epochs": 30})).fit(bags, labels)
 
 
 @every_model
@@ -107,7 +107,7 @@ def test_a_network_never_sees_more_of_a_long_video_than_its_window(name, monkeyp
 
     def first_feature(bags):
         lengths.append(bags.shape[1])
-        return bags[..., 0]
+        return bags[..., 0].clone()
 
     monkeypatch.setattr(model._learner.network, "forward", first_feature)
     bag = np.arange(20_003, dtype=np.float32)[:, None].repeat(64, axis=1)

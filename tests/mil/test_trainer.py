@@ -57,7 +57,7 @@ def test_a_store_pooled_to_disk_trains_the_same_model(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"name": "resnet"}, "Choose from: auto, arnet"),
+        ({"name": "resnet"}, "Choose from: auto, contextmil"),
         ({"segments": 0}, "--segments cannot be 0"),
         ({"rate": 1}, "cannot be 'rate'.*lr"),
         ({"lr": "fast"}, "lr cannot be 'fast'"),

@@ -14,8 +14,9 @@ from vadkit.errors import VadkitError
 
 COMMANDS = {
     "extract": "turn videos into a store of features",
-    "train": "learn from video-level labels, and evaluate",
-    "detect": "find incidents in new footage, or follow a stream",
+    "train": "learn from video-level labels or a table, and evaluate",
+    "detect": "find incidents in new footage or a stream, or rank a table's rows",
+    "embed": "turn images or texts into a table",
     "eval": "evaluate a run, or another program's scores",
     "release": "import, pack, verify or summarise features",
     "report": "write a run's report again",
@@ -90,6 +91,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 demo_main = partial(run_command, "demo")
 detect_main = partial(run_command, "detect")
+embed_main = partial(run_command, "embed")
 eval_main = partial(run_command, "eval")
 extract_main = partial(run_command, "extract")
 list_main = partial(run_command, "list")

@@ -1,15 +1,18 @@
-"""Find incidents in new footage with a trained run, and write a report to watch them in."""
+"""Find incidents in new footage with a trained run, and write a report to watch them in; or rank a table's rows."""
 
 import argparse
 import logging
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import vadkit
 from vadkit.cli.results import describe_events
+from vadkit.cli.table_results import describe_ranking
 
 EXAMPLE = """  vadkit detect runs/arnet-sf50-seed0 footage/ --false-alarms-per-hour 2
-  vadkit detect runs/arnet-sf50-seed0 rtsp://camera3/stream --follow"""
+  vadkit detect runs/arnet-sf50-seed0 rtsp://camera3/stream --follow
+  vadkit detect runs/devnet-payments-seed0 today.csv"""
 
 _SHOWN = 10
 
@@ -17,7 +20,7 @@ _SHOWN = 10
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("run", metavar="RUN", help="a folder that vadkit train wrote")
-    add("videos", nargs="+", metavar="VIDEO_OR_FOLDER", help="footage, or a store with the run's recipe")
+    add("videos", nargs="+", metavar="VIDEO_OR_FOLDER", help="footage, a store with the run's recipe, or a table")
     add("--out", metavar="FOLDER", help="where to write; a rerun reuses its features (detections)")
     add("--false-alarms-per-hour", type=float, metavar="RATE", help="sets the threshold (10)")
     add("--threshold", type=float, help="the score that starts an incident, instead of a rate")
@@ -33,8 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: dict[str, Any]) -> dict[str, Any] | Iterator[dict[str, Any]]:
+    from vadkit.data.table_runs import is_table_run
+
     follows = options.pop("follow")
     given = {key: value for key, value in options.items() if value is not None}
+    if is_table_run(Path(given["run"])):
+        return _rank(follows, **given)
     if not follows:
         if "give_up_after" in given:
             raise vadkit.VadkitError("--give-up-after goes with --follow. Add that, or leave this out.")
@@ -47,9 +54,19 @@ def run(options: dict[str, Any]) -> dict[str, Any] | Iterator[dict[str, Any]]:
     return vadkit.follow(source=source, **given)
 
 
+def _rank(follows: bool, run: str, videos: list[str], **given: Any) -> dict[str, Any]:
+    if follows or len(videos) > 1 or set(given) - {"out", "threshold", "device"}:
+        raise vadkit.VadkitError(
+            f"{run}: was trained on a table. Give one table, and only --out, --threshold or --device."
+        )
+    return vadkit.rank_rows(run, videos[0], **given)
+
+
 def describe(result: dict[str, Any]) -> str:
     from vadkit.report.pages import clock
 
+    if "ranked" in result:
+        return describe_ranking(result)
     incidents = result["incidents"]
     lines = [
         f"Incidents: {len(incidents)}, in {clock(result['footage_seconds'])} of footage",

@@ -1,9 +1,9 @@
-"""Options that several commands share."""
+"""Groups of options."""
 
 import argparse
 
 
-def add_label_options(parser: argparse.ArgumentParser) -> None:
+def add_label_options(parser: argparse._ActionsContainer) -> None:
     add = parser.add_argument
     add("--labels", nargs="+", action="extend", metavar="FILE", help="CSV files, or a data set's own files or folder")
     add("--dataset", metavar="NAME", help="ucf-crime, xd-violence, shanghaitech or tad")
@@ -14,7 +14,29 @@ def add_label_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_layout_options(parser: argparse.ArgumentParser) -> None:
+def add_layout_options(parser: argparse._ActionsContainer) -> None:
     add = parser.add_argument
     add("--pooled", action="store_true", help="the arrays' rows are equal divisions of each video")
     add("--axes", choices=("clips-first", "crops-first"), help="of someone else's arrays, where shapes do not tell")
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("on a table").add_argument
+    add("--table", metavar="FILE", help=".csv, .parquet or .npz")
+    add("--label-column", metavar="NAME", help="1 an anomaly, 0 normal, empty unlabelled (label)")
+    add("--ignore-columns", nargs="+", action="extend", metavar="NAME", help="columns that are no features")
+    add("--test-share", type=float, metavar="R", help="of the labelled rows, held out; 0 trains on all (0.3)")
+    add("--max-rows", type=int, metavar="N", help="cut the table by a stratified draw")
+    add("--platt", action="store_true", help="hold out a tenth more, to turn scores into probabilities")
+    add = parser.add_argument_group("experiments on a table").add_argument
+    add("--protocol", choices=("clean", "paper"), help="paper repeats WSADBench's, with its leak (clean)")
+    add("--label-ratio", type=float, metavar="R", help="keep the labels of this share of the training anomalies")
+    add("--label-count", type=int, metavar="N", help="or of this many")
+    add("--unlabelled", type=int, metavar="N", help="keep this many unlabelled training rows")
+    add("--flip-normal", type=float, metavar="R", help="label this share of the normal training rows as anomalies")
+    add("--flip-anomaly", type=float, metavar="R", help="and this share of the anomalies as normal")
+    add("--cleanlab", action="store_true", help="invert the labels that Cleanlab doubts most")
+    add("--ood", choices=("I", "II", "III", "semantic"), help="train on one class of anomaly, and test on others")
+    add("--known-class", metavar="NAME", help="that class, for --ood semantic (each seed takes the next)")
+    add("--bag-size", type=int, metavar="N", help="label only bags of so many rows")
+    add("--bag-probability", type=float, metavar="R", help="that a bag holds anomalies (0.3)")

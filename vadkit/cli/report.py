@@ -9,7 +9,7 @@ EXAMPLE = "  vadkit report runs/arnet-sf50-seed0"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="FOLDER", help="a folder that vadkit train wrote")
+    parser.add_argument("folder", metavar="FOLDER", help="a folder that vadkit train wrote")
 
 
 def run(options: dict[str, Any]) -> dict[str, Any]:

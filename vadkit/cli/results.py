@@ -2,8 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+from vadkit.cli.table_results import describe_table, table_result
+
 if TYPE_CHECKING:
     from vadkit.data.runs import Run
+    from vadkit.data.table_runs import TableRun
 
 # key: title, and the key and description of the baseline to beat
 _ROWS = {
@@ -15,7 +18,11 @@ _ROWS = {
 }
 
 
-def run_result(run: "Run", metrics: dict[str, Any]) -> dict[str, Any]:
+def run_result(run: "Run | TableRun", metrics: dict[str, Any]) -> dict[str, Any]:
+    from vadkit.data.table_runs import TableRun
+
+    if isinstance(run, TableRun):
+        return table_result(run, metrics)
     plot, report = run.path / "scores.png", run.path / "report.html"
     result = {
         **metrics,
@@ -114,8 +121,10 @@ def _comparison(comparison: dict[str, Any]) -> list[str]:
 
 def _seeds(result: dict[str, Any]) -> list[list[str]]:
     figures = [
-        f"  {title:24}{_number(result[key])}" + ("" if result["std"][key] is None else f" ± {result['std'][key]:.3f}")
+        f"  {title.replace('frame ', '') if 'table' in result else title:24}{_number(result[key])}"
+        + ("" if result["std"][key] is None else f" ± {result['std'][key]:.3f}")
         for key, (title, _, _) in _ROWS.items()
+        if key in result
     ]
     heading = f"{result['model']}: mean and standard deviation of seeds {', '.join(map(str, result['seeds']))}"
     return [[heading], figures + _reasons(result), [f"Run:  {run}" for run in result["runs"]]]
@@ -124,6 +133,8 @@ def _seeds(result: dict[str, Any]) -> list[list[str]]:
 def describe(result: dict[str, Any]) -> str:
     if "seeds" in result:
         blocks = _seeds(result)
+    elif "table" in result:
+        return describe_table(result)
     else:
         blocks = [
             _heading(result),

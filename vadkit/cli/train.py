@@ -1,4 +1,4 @@
-"""Learn from video-level labels, evaluate on the test videos, and save a run folder."""
+"""Learn from video-level labels or from a table, evaluate on the test part, and save a run folder."""
 
 import argparse
 import ast
@@ -6,14 +6,15 @@ import re
 from typing import Any
 
 import vadkit
-from vadkit.cli.options import add_label_options, add_layout_options
+from vadkit.cli.options import add_label_options, add_layout_options, add_table_options
 from vadkit.cli.results import describe, run_result
 
 __all__ = ["describe"]
 
 EXAMPLE = """  vadkit train --model arnet --segments 32      # the one store under features/
   vadkit train --features features/sf50 --labels labels.csv --model sultani --set lr=0.01
-  vadkit train --features CV_by_I3D/UCF_Crime --model rtfm --seeds 3"""
+  vadkit train --features CV_by_I3D/UCF_Crime --model rtfm --seeds 3
+  vadkit train --table payments.csv --label-column fraud"""
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -34,30 +35,37 @@ def _seeds(text: str) -> list[int]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--model", default="auto", help="see `vadkit list` (auto)")
-    add("--segments", type=int, default=32, help="parts that each training video is pooled to (32)")
+    add("--model", help="see `vadkit list` (auto)")
+    add("--seed", type=int, help="for the weights, the batches and a held-out split (0)")
+    add("--seeds", nargs="+", type=_seeds, metavar="N", help="give mean and deviation: a count, or a list as 0 1 2")
+    add("--set", nargs="+", action="extend", type=_setting, metavar="KEY=VALUE", help="a setting of the model")
+    add("--device", help="auto, cpu, cuda or cuda:1 (auto)")
+    add("--out", metavar="RUN", help="where to write (runs/MODEL-DATA-seedN)")
+    video = parser.add_argument_group("on video")
+    add = video.add_argument
     add("--features", action="append", metavar="STORE", help="a store, a release or a folder of arrays; repeat to fuse")
-    add_label_options(parser)
-    add_layout_options(parser)
-    add("--smooth", type=int, default=1, metavar="CLIPS", help="average scores over this odd number of clips (1)")
-    add("--alignment", choices=("frame", "grid"), default="frame", help="how scores meet frames (frame)")
+    add("--segments", type=int, help="parts that each training video is pooled to (32)")
+    add_label_options(video)
+    add_layout_options(video)
+    add("--smooth", type=int, metavar="CLIPS", help="average scores over this odd number of clips (1)")
+    add("--alignment", choices=("frame", "grid"), help="how scores meet frames (frame)")
     add(
         "--calibration",
         choices=("auto", "cross-fit", "none"),
-        default="auto",
         help="how a threshold for vadkit detect is found; cross-fitting trains three more times (auto)",
     )
-    add("--seed", type=int, default=0, help="for the weights, the batches and a held-out split (0)")
-    add("--seeds", nargs="+", type=_seeds, metavar="N", help="give mean and deviation: a count, or a list as 0 1 2")
-    add("--set", nargs="+", action="extend", type=_setting, metavar="KEY=VALUE", help="a setting of the model")
-    add("--device", default="auto", help="auto, cpu, cuda or cuda:1 (auto)")
-    add("--out", metavar="RUN", help="where to write (runs/MODEL-STORE-seedN)")
+    add_table_options(parser)
 
 
 def run(options: dict[str, Any]) -> dict[str, Any]:
-    options["settings"] = dict(options.pop("set") or ())
-    if seeds := [seed for group in options.pop("seeds") or () for seed in group]:
-        first = options.pop("seed")
-        return vadkit.train_seeds(seeds=seeds if len(seeds) > 1 else range(first, first + seeds[0]), **options)
-    trained = vadkit.train(**options)
+    from vadkit.train_options import check_kind
+
+    given = {key: value for key, value in options.items() if value is not None and value is not False}
+    given["settings"] = dict(given.pop("set", ()))
+    seeds = [seed for group in given.pop("seeds", ()) for seed in group]
+    check_kind(given)
+    if seeds:
+        first = given.pop("seed", 0)
+        return vadkit.train_seeds(seeds=seeds if len(seeds) > 1 else range(first, first + seeds[0]), **given)
+    trained = vadkit.train_table(**given) if "table" in given else vadkit.train(**given)
     return run_result(trained, trained.metrics)

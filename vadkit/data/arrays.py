@@ -19,6 +19,8 @@ class JoinedBag:
     """
 
     ndim = 3
+    shape: tuple[int, ...]
+    dtype: np.dtype
 
     def __init__(
         self, parts: Sequence["Bag"], axis: int, each: Callable[[np.ndarray], np.ndarray] = np.asarray

@@ -7,7 +7,9 @@ from vadkit.data.features import Features
 from vadkit.data.foreign import ForeignFeatures
 from vadkit.data.fusion import FusedFeatures
 from vadkit.data.release import Release, is_release
+from vadkit.data.runs import Run, open_video_run
 from vadkit.data.store import STORE_FILE, FeatureStore
+from vadkit.data.table_runs import TableRun, is_table_run
 from vadkit.errors import VadkitError
 from vadkit.paths import PathLike, as_paths
 
@@ -30,3 +32,8 @@ def _open_folder(folder: Path, axes: str | None) -> Features:
     if not (features := ForeignFeatures(folder, axes)):
         raise VadkitError(f"{folder}: holds no .npy features. Run vadkit-extract first.")
     return features
+
+
+def open_run(path: PathLike) -> Run | TableRun:
+    """Read a run's configuration, metrics and test scores. Its model is read by `mil.load` or `detectors.load`."""
+    return TableRun.read(Path(path)) if is_table_run(Path(path)) else open_video_run(path)

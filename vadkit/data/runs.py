@@ -14,6 +14,7 @@ import numpy as np
 
 from vadkit import __version__
 from vadkit.data.documents import encode_json, read_json, read_versioned
+from vadkit.data.table_runs import is_table_run
 from vadkit.data.truth import Truth
 from vadkit.errors import VadkitError
 
@@ -95,11 +96,12 @@ def _read_scores(path: Path) -> dict[str, np.ndarray]:
         raise VadkitError(f"{path}: is missing or damaged. {_REMEDY}") from error
 
 
-def open_run(path: str | os.PathLike[str]) -> Run:
-    """Read a run's configuration, recipe, metrics and test scores. `vadkit.mil.load` reads its model."""
+def open_video_run(path: str | os.PathLike[str]) -> Run:
     folder = Path(path)
     if not (folder / "run.json").is_file():
         raise VadkitError(f"{folder}: is no run, having no run.json. Give a folder that vadkit-train wrote.")
+    if is_table_run(folder):
+        raise VadkitError(f"{folder}: was trained on a table, and this needs a run on video. Give one.")
     keys = {"config", "recipe", "train_videos", "truth"}
     document = read_versioned(folder / "run.json", kind="run", newest=RUN_VERSION, keys=keys)
     return Run(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vadkit.data.fusion import fuse
-from vadkit.data.runs import open_run
+from vadkit.data.runs import open_video_run
 from vadkit.detection.inputs import match_run
 from vadkit.detection.live_source import LiveClip, LiveSource
 from vadkit.detection.thresholds import choose_rule
@@ -41,7 +41,7 @@ def follow(
     engine: str = "auto",
 ) -> Iterator[dict[str, Any]]:
     """Do what `vadkit detect --follow` does: yield each incident once when it is `open`, and once when `closed`."""
-    opened, live = open_run(run), LiveSource(str(source), fps=fps, give_up_after=give_up_after)
+    opened, live = open_video_run(run), LiveSource(str(source), fps=fps, give_up_after=give_up_after)
     model = load(opened.path, device=device)
     rule, described = choose_rule(opened, threshold, false_alarms_per_hour, min_seconds, merge_seconds)
     streams = match_run(opened, weights, fps=fps, device=device, engine=engine)

@@ -15,7 +15,7 @@ from vadkit.data.drafts import publish
 from vadkit.data.features import CLIP_FRAMES, Features
 from vadkit.data.labels import load_labels
 from vadkit.data.release import is_safe_id
-from vadkit.data.runs import open_run
+from vadkit.data.runs import open_video_run
 from vadkit.data.timing import frame_times, row_borders
 from vadkit.data.truth import settle_truth
 from vadkit.detection.inputs import Inputs, extract_inputs, match_run, open_inputs
@@ -57,7 +57,7 @@ def detect(
 ) -> dict[str, Any]:
     """Do what `vadkit detect` does. The result lists the `incidents`, highest score first, and what `failed`."""
     check_fps(fps)
-    opened, paths, folder = open_run(run), as_paths(videos), Path(out)
+    opened, paths, folder = open_video_run(run), as_paths(videos), Path(out)
     model = load(opened.path, device=device)
     rule, summary = choose_rule(opened, threshold, false_alarms_per_hour, min_seconds, merge_seconds)
     if missing := [path for path in [*paths, *as_paths(labels)] if not path.exists()]:
@@ -152,8 +152,8 @@ def _evaluate(
 
 
 def _write_results(folder: Path, scored: list[ScoredVideo], earlier: list[str]) -> list[dict[str, Any]]:
-    for video in filter(is_safe_id, earlier):
-        (folder / "scores" / f"{video}.npy").unlink(missing_ok=True)
+    for name in filter(is_safe_id, earlier):
+        (folder / "scores" / f"{name}.npy").unlink(missing_ok=True)
     rows = []
     for video in scored:
         (path := folder / "scores" / f"{video.id}.npy").parent.mkdir(parents=True, exist_ok=True)

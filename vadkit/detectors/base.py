@@ -1,5 +1,6 @@
 """What every detector shares: checking rows, scaling them, and scoring in blocks."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -12,8 +13,15 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from vadkit.errors import VadkitError
 from vadkit.settings import check_fields
 
+log = logging.getLogger(__name__)
+
 _BLOCK_ROWS = 8192
-_POSITIVE = ("lr", "batch_size", "epochs", "steps_an_epoch", "trees", "tree_rows", "iterations", "depth")
+_POSITIVE = (
+    *("lr", "batch_size", "epochs", "steps_an_epoch", "trees", "tree_rows", "iterations", "depth", "width"),
+    *("neighbours", "clusters", "context_rows"),
+)
+# A value this many training ranges away is as strange as any, and its square still fits a float32.
+_FARTHEST = 1e9
 
 
 # The fields become the constructor's arguments, which is where scikit-learn looks for an estimator's parameters.
@@ -23,6 +31,10 @@ class Detector(BaseEstimator):
 
     needs_labels: ClassVar[bool] = True
     extra: ClassVar[str | None] = None
+    least_unlabelled: ClassVar[int] = 1
+    caveat: ClassVar[str | None] = None
+    scores_cheaply: ClassVar[bool] = True
+    block_rows: ClassVar[int] = _BLOCK_ROWS  # scored at once
 
     random_state: Any = None
     verbose: bool = False
@@ -39,8 +51,8 @@ class Detector(BaseEstimator):
             raise VadkitError(f"y must hold a 0 or a 1 for each of the {len(rows)} rows: 1 for a known anomaly.")
         if self.needs_labels and not labels.any():
             raise VadkitError(f"{type(self).__name__} needs a known anomaly, and y has no 1. Without, use iforest.")
-        if labels.all() or len(rows) < 2:
-            raise VadkitError("There are too few rows to learn from. Add unlabelled or normal rows, with y = 0.")
+        if (labels == 0).sum() < self.least_unlabelled or len(rows) < 2:
+            raise VadkitError(f"There are too few rows to learn from. Give {self.least_unlabelled} or more with y = 0.")
         self.least_ = rows.min(axis=0).astype(float)
         span = rows.max(axis=0) - self.least_
         self.span_ = np.where(span > 0, span, 1)
@@ -48,14 +60,22 @@ class Detector(BaseEstimator):
         # Not check_random_state(None), which would draw from numpy's global generator.
         source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
         self._fit(self._scaled(rows), labels == 1, int(source.randint(2**31 - 1)))
+        if self.scores_cheaply:
+            sample = np.append(np.flatnonzero(labels)[:32], np.linspace(0, len(rows) - 1, 32, dtype=int))
+            if not np.ptp(self._score(self._scaled(rows[sample]))):
+                log.warning("%s gives all rows one score. Label more anomalies, or use auto.", type(self).__name__)
         return self
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Give one score a row; higher is more anomalous."""
         check_is_fitted(self)
         rows = self._checked(X, reset=False)
-        blocks = (rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS))
+        blocks = np.array_split(rows, -(-len(rows) // self.block_rows))
         return np.concatenate([self._score(self._scaled(block)) for block in blocks])
+
+    def parameter_count(self) -> int | None:
+        """Count the trained weights, or give None for what has none, such as trees."""
+        return None
 
     def state(self) -> dict[str, np.ndarray]:
         check_is_fitted(self)
@@ -78,7 +98,8 @@ class Detector(BaseEstimator):
     def _scaled(self, rows: np.ndarray) -> np.ndarray:
         scaled = np.empty(rows.shape, np.float32)
         for start in range(0, len(rows), _BLOCK_ROWS):
-            scaled[start : start + _BLOCK_ROWS] = (rows[start : start + _BLOCK_ROWS] - self.least_) / self.span_
+            block = slice(start, start + _BLOCK_ROWS)
+            scaled[block] = ((rows[block] - self.least_) / self.span_).clip(-_FARTHEST, _FARTHEST)
         return scaled
 
     def _fit(self, rows: np.ndarray, is_anomaly: np.ndarray, seed: int) -> None:

@@ -4,10 +4,10 @@ from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import numpy as np
+import torch
 
 from vadkit.detectors.base import Detector
 from vadkit.errors import VadkitError
-from vadkit.machine import usable_cores
 from vadkit.progress import progress_bar
 
 
@@ -31,7 +31,7 @@ class CatBoost(Detector):
             learning_rate=self.learning_rate or None,
             border_count=self.border_count,
             random_seed=seed,
-            thread_count=usable_cores(),
+            thread_count=torch.get_num_threads(),
             allow_writing_files=False,
             verbose=0,
         )
@@ -45,7 +45,7 @@ class CatBoost(Detector):
         self.losses_ = list(self.model_.evals_result_["learn"]["Logloss"])
 
     def _score(self, rows: np.ndarray) -> np.ndarray:
-        return self.model_.predict_proba(rows, thread_count=usable_cores())[:, 1]
+        return self.model_.predict_proba(rows, thread_count=torch.get_num_threads())[:, 1]
 
     def _state(self) -> dict[str, np.ndarray]:
         # Its notes hold the time and a random id, which would make equal models differ.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,11 +25,48 @@ def shuffled_batches(rows: Tensor, size: int, *, whole_only: bool = False) -> Ba
     return lambda: rows[torch.randperm(len(rows))[:used]].split(size)
 
 
+def draw(mask: Tensor, *shape: int) -> Tensor:
+    """Draw numbers of the rows in `mask`, with replacement."""
+    group = mask.nonzero()[:, 0]
+    return group[torch.randint(len(group), shape)]
+
+
 def balanced_batches(is_anomaly: Tensor, size: int, steps: int) -> Batches:
-    """Draw half of each batch from the unlabelled rows and then half from the anomalies, with replacement."""
-    groups = [(is_anomaly == label).nonzero()[:, 0] for label in (False, True)]
-    shape = steps, max(1, size // 2)
-    return lambda: torch.cat([group[torch.randint(len(group), shape)] for group in groups], dim=1)
+    """Draw half of each batch from the unlabelled rows, and then half from the anomalies."""
+    return lambda: torch.cat([draw(mask, steps, max(1, size // 2)) for mask in (~is_anomaly, is_anomaly)], dim=1)
+
+
+def layers(
+    *widths: int,
+    between: Callable[[], nn.Module] = nn.ReLU,
+    norm: Callable[[int], nn.Module] | None = None,
+    bias: bool = True,
+) -> nn.Sequential:
+    """Give dense layers, the last of them without a norm or an activation."""
+    network = nn.Sequential(nn.Linear(widths[0], widths[1], bias=bias))
+    for inputs, outputs in pairwise(widths[1:]):
+        network.extend([*([norm(inputs)] if norm else []), between(), nn.Linear(inputs, outputs, bias=bias)])
+    return network
+
+
+def distances(first: Tensor, second: Tensor) -> Tensor:
+    """Not by matrix products, which lose small distances and round differently for each batch size."""
+    return torch.cdist(first, second, compute_mode="donot_use_mm_for_euclid_dist")
+
+
+def adam(module: nn.Module, lr: float, weight_decay: float = 0, **options: Any) -> torch.optim.Adam:
+    return torch.optim.Adam(module.parameters(), lr, weight_decay=weight_decay, fused=True, **options)
+
+
+def descend(loss: Tensor, optimizer: torch.optim.Optimizer, clip_norm: float | None = None) -> Tensor:
+    """Take one step, working out gradients for this optimiser's weights alone."""
+    weights = [each for group in optimizer.param_groups for each in group["params"]]
+    for each, gradient in zip(weights, torch.autograd.grad(loss, weights, allow_unused=True), strict=True):
+        each.grad = None if gradient is None else gradient.contiguous()
+    if clip_norm:
+        nn.utils.clip_grad_norm_(weights, clip_norm)
+    optimizer.step()
+    return loss.detach()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -44,13 +81,16 @@ class DeepDetector(Detector):
         """Call `_optimise` for each stage."""
         raise NotImplementedError
 
+    def parameter_count(self) -> int:
+        return sum(each.numel() for each in self.network_.parameters())
+
     def _fit(self, rows: np.ndarray, is_anomaly: np.ndarray, seed: int) -> None:
         device = resolve_devices(self.device)[0]
         with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
             torch.manual_seed(seed)
             self.network_: Any = self._build(rows.shape[1]).to(device)
             self._train(torch.from_numpy(rows).to(device), torch.from_numpy(is_anomaly).to(device))
-        self.network_.eval()
+        self.network_.eval().zero_grad()
 
     def _optimise(
         self,
@@ -65,10 +105,9 @@ class DeepDetector(Detector):
         """Minimise the loss of each batch. With `keep_best`, end on the epoch of the lowest training loss."""
         self.network_.train()
         best, lowest = None, math.inf
-        step = partial(self._step, loss, optimizer, clip_norm)
         with progress_bar("Training", total=epochs, unit="epochs", show=self.verbose) as bar:
             for epoch in range(epochs):
-                mean = torch.stack([step(batch) for batch in batches()]).mean().item()
+                mean = torch.stack([descend(loss(batch), optimizer, clip_norm) for batch in batches()]).mean().item()
                 if not math.isfinite(mean):
                     raise VadkitError(f"The loss is not finite in epoch {epoch + 1}. Lower the setting lr.")
                 if keep_best and mean < lowest:
@@ -78,17 +117,6 @@ class DeepDetector(Detector):
         if best:
             self.network_.load_state_dict(best)
 
-    def _step(
-        self, loss: Callable[[Tensor], Tensor], optimizer: torch.optim.Optimizer, clip_norm: float | None, batch: Tensor
-    ) -> Tensor:
-        value = loss(batch)
-        optimizer.zero_grad()
-        value.backward()
-        if clip_norm:
-            nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], clip_norm)
-        optimizer.step()
-        return value.detach()
-
     def _score(self, rows: np.ndarray) -> np.ndarray:
         with torch.inference_mode():
             return self.network_(torch.from_numpy(rows).to(next(self.network_.parameters()).device)).cpu().numpy()
@@ -97,7 +125,10 @@ class DeepDetector(Detector):
         return {key: value.cpu().numpy() for key, value in self.network_.state_dict().items()}
 
     def _restore(self, state: dict[str, np.ndarray]) -> None:
-        with torch.device("meta"):
+        with torch.random.fork_rng(devices=[]):
             network = self._build(self.n_features_in_)
-        network.load_state_dict({key: torch.tensor(value) for key, value in state.items()}, assign=True)
+        tensors = {key: torch.tensor(value) for key, value in state.items()}
+        for name, _ in list(network.named_buffers(recurse=False)):  # their sizes may follow the training rows
+            setattr(network, name, tensors[name])
+        network.load_state_dict(tensors)
         self.network_ = network.to(resolve_devices(self.device)[0]).eval()

@@ -1,18 +1,15 @@
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from vadkit.detectors.deep import DeepDetector, shuffled_batches
+from vadkit.detectors.deep import DeepDetector, adam, layers, shuffled_batches
 
 
 def _layers(*widths: int) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for inputs, outputs in pairwise(widths):
-        layers += [nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs, 1e-4, affine=False), nn.LeakyReLU()]
-    return nn.Sequential(*layers[:-2])
+    return layers(*widths, between=nn.LeakyReLU, norm=partial(nn.BatchNorm1d, eps=1e-4, affine=False), bias=False)
 
 
 class _Network(nn.Module):
@@ -60,12 +57,9 @@ class DeepSAD(DeepDetector):
             distances = network(rows[batch])
             return torch.where(is_anomaly[batch], self.anomaly_weight / (distances + 1e-6), distances).mean()
 
-        self._optimise(reconstruction, batches, self._adam(autoencoder), self.pretrain_epochs)
+        self._optimise(reconstruction, batches, adam(autoencoder, self.lr, self.weight_decay), self.pretrain_epochs)
         with torch.no_grad():
             centre = network.encoder.eval()(rows).mean(dim=0)
         # Zero weights would reach a centre at 0 for every row.
         network.centre = centre.abs().clamp_min(0.1).copysign(centre)
-        self._optimise(loss, batches, self._adam(network), self.epochs)
-
-    def _adam(self, module: nn.Module) -> torch.optim.Adam:
-        return torch.optim.Adam(module.parameters(), lr=self.lr, weight_decay=self.weight_decay, fused=True)
+        self._optimise(loss, batches, adam(network, self.lr, self.weight_decay), self.epochs)

@@ -1,10 +1,9 @@
 from dataclasses import dataclass
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from vadkit.detectors.deep import DeepDetector, balanced_batches
+from vadkit.detectors.deep import DeepDetector, balanced_batches, layers
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -23,9 +22,7 @@ class DevNet(DeepDetector):
     batch_size: int = 512
 
     def _build(self, columns: int) -> nn.Module:
-        widths = [columns, 1000, 250, 20] if self.deep else [columns, 20]
-        hidden = (layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU()))
-        return nn.Sequential(*hidden, nn.Linear(20, 1), nn.Flatten(0))
+        return layers(columns, *[1000, 250] * self.deep, 20, 1).append(nn.Flatten(0))
 
     def _train(self, rows: Tensor, is_anomaly: Tensor) -> None:
         def loss(batch: Tensor) -> Tensor:

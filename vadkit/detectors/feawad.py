@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from vadkit.detectors.deep import DeepDetector, balanced_batches, shuffled_batches
+from vadkit.detectors.deep import DeepDetector, adam, balanced_batches, shuffled_batches
 
 
 class _Network(nn.Module):
@@ -57,9 +57,6 @@ class FEAWAD(DeepDetector):
             return (unlabelled.abs() + (self.margin - anomalous).relu()).sum(dim=0).mean() / 2
 
         batches = shuffled_batches((~is_anomaly).nonzero()[:, 0], self.batch_size)
-        self._optimise(reconstruction, batches, self._adam(autoencoder), self.pretrain_epochs)
+        self._optimise(reconstruction, batches, adam(autoencoder, self.lr), self.pretrain_epochs)
         batches = balanced_batches(is_anomaly, self.batch_size, self.steps_an_epoch)
-        self._optimise(loss, batches, self._adam(network), self.epochs, keep_best=True)
-
-    def _adam(self, module: nn.Module) -> torch.optim.Adam:
-        return torch.optim.Adam(module.parameters(), lr=self.lr, fused=True)
+        self._optimise(loss, batches, adam(network, self.lr), self.epochs, keep_best=True)

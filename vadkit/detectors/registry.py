@@ -1,55 +1,100 @@
 """Detectors by name. An entry here enrols one in the contract tests, and lets it train on video."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from vadkit.data.runs import MODEL_FILE
 from vadkit.data.tensor_files import open_tensor_file, write_tensor_file
+from vadkit.detectors import foundation, pyod_deep, pyod_shallow
+from vadkit.detectors.aabigan import AABiGAN
 from vadkit.detectors.base import Detector
+from vadkit.detectors.blend import Blend
 from vadkit.detectors.catboost import CatBoost
+from vadkit.detectors.ddae import DDAE
 from vadkit.detectors.deepsad import DeepSAD
 from vadkit.detectors.devnet import DevNet
+from vadkit.detectors.dualmgan import DualMGAN
 from vadkit.detectors.feawad import FEAWAD
+from vadkit.detectors.fttransformer import FTTransformer
+from vadkit.detectors.ganomaly import GANomaly
 from vadkit.detectors.iforest import IForest
+from vadkit.detectors.prenet import PReNet
+from vadkit.detectors.repen import REPEN
+from vadkit.detectors.rosas import RoSAS
+from vadkit.detectors.soelntl import SOELNTL
+from vadkit.detectors.tabm import TabM
+from vadkit.detectors.tabrs import TabRS
+from vadkit.detectors.xgboost import XGBoost
 from vadkit.errors import check_choice, require_extra
+from vadkit.machine import resolve_devices
 from vadkit.paths import PathLike
 from vadkit.settings import model_key, plain
 
 DETECTOR_VERSION = 1
-DETECTORS: dict[str, type[Detector]] = {
-    "iforest": IForest,
-    "catboost": CatBoost,
-    "devnet": DevNet,
-    "deepsad": DeepSAD,
-    "feawad": FEAWAD,
-}
+_KINDS = (
+    Blend,
+    *(DevNet, DeepSAD, PReNet, REPEN, FEAWAD, RoSAS, DualMGAN, DDAE, SOELNTL, AABiGAN, GANomaly, TabRS),
+    *(IForest, pyod_deep.AE, pyod_deep.VAE, pyod_deep.DeepSVDD),
+    *(pyod_shallow.PCA, pyod_shallow.ECOD, pyod_shallow.CBLOF, pyod_shallow.LOF, pyod_shallow.LUNAR),
+    *(pyod_shallow.XGBOD, XGBoost, CatBoost, FTTransformer, TabM),
+    *(foundation.TabPFN, foundation.LimiX, foundation.TabICL, foundation.TabDPT, foundation.Mitra, foundation.OrionMSP),
+)
+DETECTORS: dict[str, type[Detector]] = {kind.__name__.lower(): kind for kind in _KINDS}
+AUTO = "blend"
+ALIASES = {"autoencoder": "ae", "tabr": "tabrs", "tabiclv2": "tabicl", "isolationforest": "iforest"}
+_SET_BY_OPTIONS = ("random_state", "verbose", "device")
 
 
-def create(name: str, **settings: Any) -> Detector:
+def create(name: str = "auto", **settings: Any) -> Detector:
     """Make an unfitted detector. `settings` are its parameters, such as random_state or epochs."""
-    check_choice("The detector", model_key(name), list(DETECTORS))
-    detector = DETECTORS[model_key(name)]()
+    key = (ALIASES | {"auto": AUTO}).get(model_key(name), model_key(name))
+    check_choice("The detector", key, ["auto", *DETECTORS])
+    detector = DETECTORS[key]()
     if detector.extra:
         require_extra(detector.extra, name)
-    for key in settings:
-        check_choice(f"A setting of {name}", key, list(detector.get_params()))
+    for setting in settings:
+        check_choice(f"A setting of {name}", setting, list(detector.get_params()))
     return detector.set_params(**settings)
+
+
+def create_for_run(name: str, settings: Mapping[str, Any], *, seed: int, device: str) -> Detector:
+    """Make a detector from a command's options, checked before any data is read."""
+    detector = create(name, random_state=seed % 2**32)
+    for setting in settings:
+        check_choice(f"A setting of {name}", setting, list(run_settings(detector)))
+    _place(detector, device).set_params(**{key: plain(value) for key, value in settings.items()}).check_settings()
+    return detector
+
+
+def run_settings(detector: Detector) -> dict[str, Any]:
+    return {key: value for key, value in detector.get_params().items() if key not in _SET_BY_OPTIONS}
+
+
+def detector_name(detector: Detector) -> str:
+    return {kind: name for name, kind in DETECTORS.items()}[type(detector)]
+
+
+def _place(detector: Detector, device: str) -> Detector:
+    device = resolve_devices(device)[0]
+    return detector.set_params(device=device) if "device" in detector.get_params() else detector
 
 
 def save(detector: Detector, path: PathLike) -> None:
     """Write a fitted detector as one safetensors file, which holds no code."""
-    name = {kind: name for name, kind in DETECTORS.items()}[type(detector)]
-    settings = {key: plain(value) for key, value in detector.get_params().items() if key != "device"}
-    if not isinstance(settings["random_state"], int):
-        settings["random_state"] = None
-    state = detector.state()
+    settings = {key: plain(value) for key, value in run_settings(detector).items()}
+    settings["random_state"] = seed if isinstance(seed := plain(detector.random_state), int) else None
+    described = {"detector": detector_name(detector), "settings": settings}
     columns = list(getattr(detector, "feature_names_in_", ()))
-    description = {"format_version": DETECTOR_VERSION, "detector": name, "settings": settings, "columns": columns}
-    write_tensor_file(Path(path), description, state)
+    write_tensor_file(
+        Path(path), {"format_version": DETECTOR_VERSION, **described, "columns": columns}, detector.state()
+    )
 
 
-def load(path: PathLike) -> Detector:
-    """Read what `save` wrote."""
-    with open_tensor_file(Path(path), kind="detector", newest=DETECTOR_VERSION) as (saved, state):
+def load(path: PathLike, *, device: str = "auto") -> Detector:
+    """Read the detector of a table's run folder, or a file that `save` wrote."""
+    file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    with open_tensor_file(file, kind="detector", newest=DETECTOR_VERSION) as (saved, state):
         detector = create(saved["detector"], **{key: plain(value) for key, value in saved["settings"].items()})
-        detector.restore(state, saved["columns"])
+        _place(detector, device).restore(state, saved["columns"])
     return detector

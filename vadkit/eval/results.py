@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from vadkit.data.ids import IdIndex
-from vadkit.data.runs import Run, open_run
+from vadkit.data.runs import Run, open_video_run
 from vadkit.data.scores import load_scores
+from vadkit.data.table_runs import TableRun, is_table_run
 from vadkit.data.timing import row_borders
 from vadkit.errors import VadkitError, some
 from vadkit.eval.bootstrap import interval
 from vadkit.eval.calibration import FALSE_ALARMS_PER_HOUR, Calibration
 from vadkit.eval.events import evaluate_events
+from vadkit.eval.rows import evaluate_rows
 from vadkit.eval.videos import ScoredVideos
 from vadkit.paths import PathLike, as_paths
 
@@ -28,9 +30,15 @@ def scored_run(run: Run, alignment: str | None = None) -> ScoredVideos:
 
 def evaluate_run(run: PathLike, *, alignment: str | None = None, compare: PathLike | None = None) -> dict[str, Any]:
     """Work out a run's figures again from its test scores. `compare` is a second run on the same test videos."""
-    opened = open_run(run)
+    if is_table_run(Path(run)):
+        if alignment or compare:
+            raise VadkitError(
+                f"{run}: was trained on a table. Leave out --alignment and --compare, which are for video."
+            )
+        return evaluate_rows(TableRun.read(Path(run)))
+    opened = open_video_run(run)
     scored = scored_run(opened, alignment)
-    result = _evaluate(scored, compare, compare and scored_run(open_run(compare), scored.alignment))
+    result = _evaluate(scored, compare, compare and scored_run(open_video_run(compare), scored.alignment))
     return {**result, "events": run_events(scored, Calibration.read(opened.path))}
 
 
@@ -74,7 +82,9 @@ def evaluate_scores(
 
     (scored, protocol), other = read(scores), None
     if compare:
-        other = scored_run(open_run(compare), alignment) if Path(compare, "run.json").exists() else read(compare)[0]
+        other = (
+            scored_run(open_video_run(compare), alignment) if Path(compare, "run.json").exists() else read(compare)[0]
+        )
     return {**_evaluate(scored, compare, other), "scores": str(scores), "level": level, **protocol}
 
 

@@ -14,7 +14,7 @@ from vadkit.errors import VadkitError, some
 
 log = logging.getLogger(__name__)
 
-_IMAGE_EXTENSIONS = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+IMAGE_EXTENSIONS = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 _NUMBER = re.compile(r"[0-9]+")
 
 
@@ -29,7 +29,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _numbered_images(paths: Iterable[Path]) -> list[Path]:
-    return [path for path in paths if path.suffix.lower() in _IMAGE_EXTENSIONS and _NUMBER.search(path.stem)]
+    return [path for path in paths if path.suffix.lower() in IMAGE_EXTENSIONS and _NUMBER.search(path.stem)]
 
 
 def _nested_images(folder: Path) -> list[Path]:

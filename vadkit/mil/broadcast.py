@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from vadkit import detectors
 from vadkit.data.arrays import Bag, read_blocks
-from vadkit.errors import check_choice
+from vadkit.detectors.registry import create_for_run, run_settings
 from vadkit.mil.training_set import TrainingSet
 from vadkit.settings import require
 
 MAX_ROWS = 50_000
-_SET_BY_OPTIONS = ("random_state", "verbose", "device")
 
 
 def sample_rows(data: TrainingSet, most: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -34,20 +32,17 @@ def sample_rows(data: TrainingSet, most: int, random: np.random.Generator) -> tu
 
 class BroadcastLearner:
     def __init__(self, name: str, settings: Mapping[str, Any], *, segments: int, seed: int, device: str) -> None:
-        self._seed, self._detector = seed, detectors.create(name, random_state=seed % 2**32)
         own = dict(settings)
         self.max_rows = own.pop("max_rows", MAX_ROWS)
         require(self, "max_rows", type(self.max_rows) is int and self.max_rows >= 2, "a whole number, 2 or more")
-        for key in own:
-            check_choice(f"A setting of {name}", key, list(self.settings))
-        if "device" in self._detector.get_params():
-            own["device"] = device
-        self._detector.set_params(**own).check_settings()
+        self._seed, self._detector = seed, create_for_run(name, own, seed=seed, device=device)
 
     @property
     def settings(self) -> dict[str, Any]:
-        own = {key: value for key, value in self._detector.get_params().items() if key not in _SET_BY_OPTIONS}
-        return {**own, "max_rows": self.max_rows}
+        return {**run_settings(self._detector), "max_rows": self.max_rows}
+
+    def parameter_count(self) -> int | None:
+        return self._detector.parameter_count()
 
     def fit(self, data: TrainingSet, *, progress: bool, checkpoints: Path | None) -> list[float]:
         rows, labels = sample_rows(data, self.max_rows, np.random.default_rng(self._seed))

@@ -14,6 +14,7 @@ from vadkit.data.features import Features
 from vadkit.data.pooling import MAX_SEGMENTS
 from vadkit.data.runs import MODEL_FILE
 from vadkit.data.tensor_files import open_tensor_file, write_tensor_file
+from vadkit.detectors.registry import ALIASES as DETECTOR_ALIASES
 from vadkit.detectors.registry import DETECTORS
 from vadkit.errors import VadkitError, check_choice, some
 from vadkit.eval.smoothing import smooth_scores
@@ -33,7 +34,7 @@ _RANGES = {"segments": (1, MAX_SEGMENTS), "seed": (0, 2**63 - 1), "smooth": (1, 
 
 def model_name(spelling: str) -> str:
     """Take a paper's spelling, such as AR-Net, or `auto`."""
-    name = ALIASES.get(model_key(spelling), model_key(spelling))
+    name = (DETECTOR_ALIASES | ALIASES).get(model_key(spelling), model_key(spelling))
     check_choice("--model", name, ["auto", *METHODS, *DETECTORS])
     return name
 
@@ -114,6 +115,11 @@ class Model:
             raise VadkitError(f"{self.name} does not tell classes apart. Train --model vadclip.")
         chances = learner.network.event_probabilities(learner.apply(learner.network.class_logits, checked))
         return dict(sorted(zip(self.classes, chances, strict=True), key=lambda pair: -pair[1]))
+
+    def parameter_count(self) -> int | None:
+        """Count the trained weights, or give None for what has none, such as trees."""
+        self._check_fitted()
+        return self._learner.parameter_count()
 
     def save(self, path: PathLike) -> None:
         """Write one safetensors file, which `load` reads."""

@@ -34,6 +34,9 @@ class NetworkLearner:
     def settings(self) -> dict[str, Any]:
         return asdict(self._config)
 
+    def parameter_count(self) -> int:
+        return sum(each.numel() for each in self.network.parameters())
+
     def fit(self, data: TrainingSet, *, progress: bool, checkpoints: Path | None) -> list[float]:
         self.network, losses = train_network(
             self._kind, self._config, data, seed=self._seed, progress=progress, checkpoints=checkpoints

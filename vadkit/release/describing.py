@@ -39,7 +39,7 @@ which numpy can map. Any subset of the shards is usable.
 
 
 def _array_summary(arrays: Iterable[tuple[Sequence[int], Any]]) -> dict[str, Any]:
-    kinds = Counter((*shape, np.dtype(dtype)) for shape, dtype in arrays)
+    kinds: Counter[Any] = Counter((*shape, np.dtype(dtype)) for shape, dtype in arrays)
     return {
         "rows": sum(kind[0] * count for kind, count in kinds.items()),
         "bytes": sum(math.prod(kind[:3]) * kind[3].itemsize * count for kind, count in kinds.items()),

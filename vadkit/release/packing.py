@@ -73,7 +73,8 @@ def pack(
     with Draft.claim(folder / f".packing{SUFFIX}"):  # a second packer waits here, and then finds it done
         if (folder / MANIFEST_FILE).exists():
             _keep_finished_shards(folder)
-        shards, entries = {}, {}
+        shards: dict[str, Any] = {}
+        entries: dict[str, Any] = {}
         with progress_bar("Packing", total=len(source.store), unit="videos", show=progress) as bar:
             for name, videos in plan.items():
                 record = _finished(folder / name, inputs[name])
@@ -168,7 +169,7 @@ def _write_shard(shard: Path, source: Source, videos: list[str], options: _Optio
                 pool(bag, options.segments, name) if options.segments else bag, name, entry["dtype"]
             ):
                 draft.write(block.data.cast("B"), offset)
-                digest.update(block)
+                digest.update(block.data)
                 offset += block.nbytes
             entry.update(shard=shard.name, sha256=digest.hexdigest())
         size, checksum = draft.path.stat().st_size, file_sha256(draft.path)

@@ -103,7 +103,7 @@ def _check_shard(release: Release, name: str, videos: list[str], faults: _Faults
             bag, digest = release.bag(video), hashlib.sha256()
             try:
                 for block in read_blocks(bag, video, bag.dtype):
-                    digest.update(block)
+                    digest.update(block.data)
             except VadkitError as error:
                 raise VadkitError(f"{shard}: {video} has non-finite features. Download it again.") from error
             if digest.hexdigest() != release.manifest["videos"][video]["sha256"]:

@@ -14,7 +14,7 @@ from vadkit.extract.sources import frame_files
 Image.MAX_IMAGE_PIXELS = None  # check_frame_size is stricter, and says why
 
 
-def _load(path: Path) -> Image.Image | None:
+def load_image(path: Path) -> Image.Image | None:
     try:
         with Image.open(path) as image:
             check_frame_size(*image.size)
@@ -24,7 +24,7 @@ def _load(path: Path) -> Image.Image | None:
         return None
 
 
-def _to_rgb(image: Image.Image) -> np.ndarray:
+def to_rgb(image: Image.Image) -> np.ndarray:
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip instead of scale
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     return np.asarray(image.convert("RGB"))
@@ -39,15 +39,15 @@ class ImageFolderReader(Reader):
         if others:
             self.warnings.append(f"left out, being named unlike the frames: {some(f.name for f in others)}")
         # A file's number fixes its place, so even an unreadable first frame needs a stand-in.
-        last_good = next(filter(None, map(_load, files)), None)
+        last_good = next(filter(None, map(load_image, files)), None)
         if last_good is None:
             raise VadkitError("none of its images can be read. Export the frames again.")
         unreadable = []
         for index, file in enumerate(files):
-            image = _load(file)
+            image = load_image(file)
             if image is None:
                 unreadable.append(file.name)
             last_good = image or last_good
-            yield Frame(index / self.fps if self.fps else None, partial(_to_rgb, last_good), held=image is None)
+            yield Frame(index / self.fps if self.fps else None, partial(to_rgb, last_good), held=image is None)
         if unreadable:
             self.warnings.append(f"unreadable: {some(unreadable)}")

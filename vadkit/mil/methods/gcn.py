@@ -136,4 +136,4 @@ class GCNAnomaly(Method):
     def _relabel(self, data: TrainingSet) -> None:
         times = torch.arange(data.segments, device=data.device).float()
         for video in np.flatnonzero(data.labels):
-            self.notes["targets"][video] = self.cleaner(data.read(video[None])[0].mean(dim=0), times)
+            self.notes["targets"][video] = self.cleaner(data.read(np.array([video]))[0].mean(dim=0), times)

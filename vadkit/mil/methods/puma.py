@@ -79,7 +79,7 @@ class PUMA(Method):
             kept = squared[: len(squared) - int(hidden_anomalies * len(squared))]
             logits = self.slope * errors + self.offset
             yield kept.sum() / max(1, len(kept)) + self.objective(
-                logits[is_positive], logits[np.isin(videos, negatives)]
+                logits[is_positive], logits[torch.tensor(np.isin(videos, negatives))]
             )
         self.eval()
         with torch.no_grad():

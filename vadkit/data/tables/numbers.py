@@ -1,0 +1,42 @@
+"""Numbers as spreadsheets write them: decimal commas, thousands apart, percentages and currencies."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+BLANKS = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
+_SPACES = " '’\u00a0\u202f"  # noqa: RUF001 - all of them set thousands apart somewhere
+_UNCLEAR = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+
+
+def _pattern(mark: str) -> str:
+    grouped = f"[1-9][0-9]{{0,2}}([{'.' if mark == ',' else ','}{_SPACES}][0-9]{{3}})+"
+    return f"[+-]?(({grouped}|[0-9]+)([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][+-]?[0-9]+)?"
+
+
+def _bare(cells: pd.Series) -> pd.Series:
+    signed = cells.str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    return signed.str.replace(f"[{_SPACES}]*[$€£¥%][{_SPACES}]*", "", regex=True)
+
+
+def decimal_marks(cells: pd.Series) -> set[str]:
+    """Give the marks that some cell can only be read with. 1,234 could have either."""
+    bare = _bare(cells.drop_duplicates())
+    fits = {mark: bare.str.fullmatch(_pattern(mark)) for mark in ".,"}
+    return {mark for mark, other in (".,", ",.") if (fits[mark] & ~fits[other]).any()}
+
+
+def is_unclear(cells: pd.Series) -> pd.Series:
+    return cells.str.contains(",") & _bare(cells).str.fullmatch(_UNCLEAR)
+
+
+def parse_numbers(cells: pd.Series, mark: str) -> np.ndarray:
+    """Give NaN for a cell that is no number."""
+    if mark == ".":
+        with suppress(ValueError):
+            return cells.mask(cells == "", "nan").astype(float).to_numpy()
+    bare = _bare(cells)
+    digits = bare.str.replace(f"[{'.' if mark == ',' else ','}{_SPACES}]", "", regex=True).str.replace(",", ".")
+    values = digits.where(bare.str.fullmatch(_pattern(mark)), "nan").astype(float).to_numpy()
+    return np.where(cells.str.endswith("%"), values / 100, values)

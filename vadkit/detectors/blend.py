@@ -1,0 +1,111 @@
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import expit
+from sklearn.ensemble import ExtraTreesClassifier, GradientBoostingClassifier
+from sklearn.tree import ExtraTreeClassifier
+
+from vadkit.detectors.base import Detector
+from vadkit.detectors.devnet import DevNet
+from vadkit.detectors.trees import forest_arrays, mean_leaf_values
+
+_FEW, _MANY = 5, 100  # known anomalies at which the specialists have all the weight, and none
+_UNLABELLED_AN_ANOMALY = 10
+_MOST_ROWS, _MOST_NEIGHBOURS = 50_000, 5000  # of each kind, which bound the time
+_BOOSTING_RATE = 0.1
+
+Arrays = dict[str, np.ndarray]
+
+
+def _classifier_arrays(estimators: list[Any]) -> Arrays:
+    trees = [each.tree_ for each in estimators]
+    return forest_arrays(trees, [tree.value[:, 0, 1] for tree in trees])
+
+
+def _mean_distance(rows: np.ndarray, others: np.ndarray, count: int, skip: int = 0) -> np.ndarray:
+    """To the nearest `count` of the others, after the first `skip`."""
+    reference, count = torch.tensor(others, dtype=torch.float64), min(count + skip, len(others))
+    blocks = torch.tensor(rows, dtype=torch.float64).split(512)
+    return torch.cat(
+        [torch.cdist(block, reference).topk(count, largest=False).values[:, skip:].mean(1) for block in blocks]
+    ).numpy()
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Blend(Detector):
+    """vadkit's own: specialists and general classifiers, weighted by the number of known anomalies.
+
+    The specialists are random trees on small samples of the unlabelled rows, which seldom hold a hidden anomaly,
+    with DevNet and the distance from the unlabelled rows. The classifiers are extra trees, boosted trees, and
+    nearness to the known anomalies. Each scores from about 0 to 1.
+    """
+
+    least_unlabelled = 2
+    block_rows = 2048
+
+    trees: int = 200
+
+    def _fit(self, rows: np.ndarray, is_anomaly: np.ndarray, seed: int) -> None:
+        random = np.random.default_rng(seed)
+        known, rest = (random.permutation(np.flatnonzero(mask))[:_MOST_ROWS] for mask in (is_anomaly, ~is_anomaly))
+        share = float(np.clip(math.log(_MANY / len(known)) / math.log(_MANY / _FEW), 0, 1))
+        scale = rows.std(axis=0) + 0.05
+        near = {name: rows[each[:_MOST_NEIGHBOURS]] / scale for name, each in (("known", known), ("rest", rest))}
+        far = np.quantile(_mean_distance(near["rest"][:1000], near["rest"], 10, skip=1), 0.95)
+        self.parts_ = {"near": {**near, "scale": scale, "far": np.array(far), "share": np.array(share)}}
+        if share > 0:
+            size = max(1, min(len(rest) * 2 // 3, _UNLABELLED_AN_ANOMALY * len(known)))
+            samples = (np.append(known, random.choice(rest, size, replace=False)) for _ in range(self.trees))
+            grown = [
+                ExtraTreeClassifier(random_state=random.integers(2**31)).fit(rows[each], is_anomaly[each])
+                for each in samples
+            ]
+            self.devnet_ = DevNet(random_state=seed, device="cpu", verbose=self.verbose).fit(rows, is_anomaly)
+            self.parts_ |= {"sampled": _classifier_arrays(grown), "devnet": self.devnet_.state()}
+        if share < 1:
+            used = np.append(known, rest)
+            self._fit_classifiers(rows[used], is_anomaly[used], seed)
+
+    def _fit_classifiers(self, rows: np.ndarray, is_anomaly: np.ndarray, seed: int) -> None:
+        root, trees = math.sqrt(rows.shape[1]), []
+        for columns in (root, min(0.7 * rows.shape[1], 3 * root)):
+            forest = ExtraTreesClassifier(-(-self.trees // 2), max_features=math.ceil(columns), criterion="entropy")
+            trees += (
+                forest.set_params(random_state=seed, n_jobs=torch.get_num_threads()).fit(rows, is_anomaly).estimators_
+            )
+        shape = {"max_depth": 5, "min_samples_leaf": 5, "max_features": math.ceil(root), "subsample": 0.7}
+        boosted = GradientBoostingClassifier(**shape, learning_rate=_BOOSTING_RATE, init="zero", random_state=seed)
+        steps = [
+            each.tree_ for each in boosted.set_params(n_estimators=self.trees).fit(rows, is_anomaly).estimators_[:, 0]
+        ]
+        values = [tree.value[:, 0, 0] * _BOOSTING_RATE * len(steps) for tree in steps]
+        self.parts_ |= {"forest": _classifier_arrays(trees), "boosted": forest_arrays(steps, values)}
+
+    def _score(self, rows: np.ndarray) -> np.ndarray:
+        parts, near = self.parts_, self.parts_["near"]
+        share, scores = float(near["share"]), np.zeros(len(rows))
+        to_rest = _mean_distance(rows / near["scale"], near["rest"], 10)
+        if share > 0:
+            deviation = np.tanh(self.devnet_.decision_function(rows) / self.devnet_.margin)
+            strangeness = to_rest / (to_rest + near["far"] + 1e-6)
+            scores += share * (2 * mean_leaf_values(parts["sampled"], rows) + deviation + strangeness) / 4
+        if share < 1:
+            to_known = _mean_distance(rows / near["scale"], near["known"], min(3, len(near["known"]) // 5))
+            voted = 3 * mean_leaf_values(parts["forest"], rows) + expit(mean_leaf_values(parts["boosted"], rows))
+            scores += (1 - share) * (voted + 2 * to_rest / (to_rest + to_known + 1e-6)) / 6
+        return scores
+
+    def _state(self) -> Arrays:
+        return {f"{part}.{key}": value for part, arrays in self.parts_.items() for key, value in arrays.items()}
+
+    def _restore(self, state: Arrays) -> None:
+        self.parts_ = {}
+        for name, value in state.items():
+            part, _, key = name.partition(".")
+            self.parts_.setdefault(part, {})[key] = value
+        if "devnet" in self.parts_:
+            self.devnet_ = DevNet(device="cpu")
+            self.devnet_.restore(self.parts_["devnet"])

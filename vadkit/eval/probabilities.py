@@ -1,0 +1,40 @@
+"""Scores as probabilities: Platt's scaling, and how well they hold."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vadkit.errors import VadkitError
+
+_BINS = 10
+
+
+def fit_platt(labels: ArrayLike, scores: ArrayLike) -> tuple[float, float]:
+    """Give the slope and the offset of the sigmoid. The targets are smoothed, so that both stay finite."""
+    from sklearn.linear_model import LogisticRegression
+
+    is_anomaly, values = np.asarray(labels) == 1, np.asarray(scores, float)
+    anomalies, normal = is_anomaly.sum(), (~is_anomaly).sum()
+    if not anomalies or not normal:
+        raise VadkitError("Platt's scaling needs a held-out row of each class. Label more rows, or leave out --platt.")
+    targets = np.where(is_anomaly, (anomalies + 1) / (anomalies + 2), 1 / (normal + 2))
+    mean, spread = values.mean(), values.std() or 1
+    standard = np.tile((values - mean) / spread, 2)[:, None]
+    fitted = LogisticRegression(C=1e12, tol=1e-8, max_iter=1000)
+    fitted.fit(standard, np.repeat([1, 0], len(values)), sample_weight=np.append(targets, 1 - targets))
+    slope = fitted.coef_.item() / spread
+    return float(slope), float(fitted.intercept_.item() - slope * mean)
+
+
+def apply_platt(scores: ArrayLike, slope: float, offset: float) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -slope * np.asarray(scores, float) - offset))
+
+
+def calibration_error(labels: ArrayLike, probabilities: ArrayLike) -> dict[str, Any]:
+    """Give `ece` over ten equal bins, and as `reliability` each filled bin's rows, mean probability and rate."""
+    truth, chances = np.asarray(labels, float), np.asarray(probabilities, float)
+    bins = np.minimum((chances * _BINS).astype(int), _BINS - 1)
+    rows, said, found = (np.bincount(bins, weights, _BINS) for weights in (None, chances, truth))
+    reliability = [[int(n), float(a / n), float(b / n)] for n, a, b in zip(rows, said, found, strict=True) if n]
+    return {"ece": float(np.abs(said - found).sum() / len(truth)), "reliability": reliability}

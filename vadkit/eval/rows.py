@@ -1,0 +1,37 @@
+"""The figures of a run on a table."""
+
+from typing import Any
+
+import numpy as np
+
+from vadkit.data.table_runs import TableRun
+from vadkit.eval.probabilities import apply_platt, calibration_error
+from vadkit.eval.ranking import FIGURES, metrics
+
+HEADLINE_OOD_RATE = "50"
+
+
+def judged_rows(run: TableRun) -> tuple[np.ndarray, np.ndarray]:
+    """Give the labels and the scores that `auc` and `ap` are of."""
+    scores = run.scores
+    if scores.ndim == 2 and run.config["protocol"] == "paper":
+        scores = np.broadcast_to(scores.mean(axis=1, keepdims=True), scores.shape)
+    kept = run.test_sets.get(HEADLINE_OOD_RATE, slice(None))
+    return run.labels[kept].ravel(), scores[kept].ravel()
+
+
+def evaluate_rows(run: TableRun) -> dict[str, Any]:
+    labels, scores = judged_rows(run)
+    counts = {"test_rows": len(labels), "test_anomalies": int(labels.sum()), **run.config["counts"]}
+    if not len(labels):
+        reason = "no rows were held out, which takes a --test-share above 0 and labelled rows of both kinds"
+        return {**dict.fromkeys(FIGURES), "reasons": dict.fromkeys(FIGURES, reason), "baselines": {}, **counts}
+    figures = {**metrics(labels, scores), "baselines": {"chance_ap": float(labels.mean())}, **counts}
+    others = {f"ood{rate}": (run.labels[kept], run.scores[kept]) for rate, kept in run.test_sets.items()}
+    if run.scores.ndim == 2:
+        others = {"row": (run.labels.ravel(), run.scores.ravel()), "bag": (run.labels.max(1), run.scores.max(1))}
+    for prefix, pair in others.items():
+        figures |= {f"{prefix}_{key}": value for key, value in metrics(*pair).items() if key in ("auc", "ap")}
+    if run.config["platt"]:
+        figures |= calibration_error(labels, apply_platt(scores, *run.config["sigmoid"]))
+    return figures

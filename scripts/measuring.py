@@ -3,7 +3,7 @@
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
@@ -38,17 +38,18 @@ def measure(command: list[str]) -> Measured:
         return Measured(seconds, peak, output.read())
 
 
-def _frames(folder: Path) -> Iterator[av.VideoFrame]:
-    for path in cycle(sorted(folder.iterdir())):
+def _frames(videos: Sequence[Path]) -> Iterator[av.VideoFrame]:
+    for path in cycle(videos):
         with av.open(str(path)) as container:
             yield from container.decode(video=0)
 
 
-def join_footage(folder: Path, out: Path, frames: int) -> Path:
-    """Encode the folder's first `frames` frames as one H.264 video, going round again if they run out."""
+def join_footage(videos: Path | Sequence[Path], out: Path, frames: int) -> Path:
+    """Encode the first frames of some videos, or a folder's, as one H.264 video, going round if they run out."""
+    videos = sorted(videos.iterdir()) if isinstance(videos, Path) else videos
     with av.open(str(out), "w") as container:
         stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast"})
-        for index, frame in enumerate(islice(_frames(folder), frames)):
+        for index, frame in enumerate(islice(_frames(videos), frames)):
             if index == 0:
                 stream.width, stream.height = frame.width, frame.height
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.to_ndarray(format="rgb24"))))

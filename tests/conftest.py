@@ -1,8 +1,10 @@
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 import vadkit
 from tests.helpers import extract, flashing_frames, write_video
@@ -11,6 +13,7 @@ settings.register_profile("vadkit", derandomize=True, max_examples=40, deadline=
 settings.load_profile("vadkit")
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 # Two test processes share the cores, and small networks gain nothing from threads.
 torch.set_num_threads(1)
@@ -39,3 +42,18 @@ def flash_run(tmp_path_factory):
         write_video(folder / "videos" / kind / f"{number}.mp4", flashing_frames(64, *flashes, seed=number // 2))
     extract(folder / "videos", folder / "store")
     return vadkit.train(folder / "store", segments=4, out=folder / "run", progress=False).path
+
+
+@pytest.fixture
+def browse():
+    """Open a page from disk, and fail on any console error or any request that is not for a file."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not on PATH")
+    faults = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
+        yield lambda path: page.goto(path.absolute().as_uri()) and page
+    assert not faults

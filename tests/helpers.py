@@ -144,3 +144,10 @@ def save_arrays(folder, arrays):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         np.save(folder / f"{name}.npy", array)
     return folder
+
+
+def write_table(path, *, seed=0, rows=200, shift=3, **arrays):
+    """Every tenth row is an anomaly."""
+    labels = np.arange(rows) % 10 == 0
+    np.savez(path, X=np.random.default_rng(seed).normal(size=(rows, 4)) + shift * labels[:, None], y=labels, **arrays)
+    return path

@@ -9,25 +9,9 @@ import vadkit
 
 PACKAGE = Path(vadkit.__file__).parent
 LAYERS = [
-    *(
-        "cli",
-        "demo",
-        "detection",
-        "reporting",
-        "train_options",
-        "seeds",
-        "tabular",
-        "training",
-        "fitting",
-        "catalogue",
-        "report",
-        "release",
-        "extract",
-        "mil",
-        "detectors",
-        "eval",
-    ),
-    *("weights", "data", "settings", "progress", "paths", "machine", "errors"),
+    *("cli", "demo", "detection", "reporting", "catalogue", "bench", "train_options", "seeds", "tabular", "training"),
+    *("fitting", "report", "release", "extract", "mil", "detectors", "eval", "weights", "data", "settings"),
+    *("plugins", "cluster", "children", "literals", "progress", "paths", "machine", "errors"),
 ]
 
 
@@ -54,7 +38,7 @@ def test_imports_point_down_and_extract_does_not_know_mil():
         "import vadkit; vadkit.open_features; vadkit.open_run; vadkit.eval.metrics([0, 1], [0, 1])",
         "import vadkit.release, vadkit.data.labels, vadkit.data.splits, vadkit.data.store_writer",
         "import vadkit.extract.decode.worker, vadkit.extract.decode.pyav",
-        "from vadkit.cli import demo, detect, embed, eval, extract, list, release, report, train",
+        "from vadkit.cli import bench, demo, detect, embed, eval, extract, list, release, report, train",
     ],
 )
 def test_reading_evaluating_decoding_and_help_need_no_torch(code):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from vadkit.errors import VadkitError
 
 if TYPE_CHECKING:
-    from vadkit import detectors, eval, extract, mil, release
+    from vadkit import bench, detectors, eval, extract, mil, release
     from vadkit.catalogue import available
     from vadkit.data import protocols
     from vadkit.data.opening import open_features, open_run
@@ -25,6 +25,7 @@ __version__ = "0.1.0"
 __all__ = [
     "VadkitError",
     "available",
+    "bench",
     "detect",
     "detectors",
     "embed",

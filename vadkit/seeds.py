@@ -12,13 +12,13 @@ from vadkit.data.corpus import only_store
 from vadkit.data.documents import encode_json
 from vadkit.data.files import stamp, walk_files
 from vadkit.data.opening import open_run
-from vadkit.data.runs import check_unused
+from vadkit.data.runs import check_unused, run_name
 from vadkit.errors import VadkitError
 from vadkit.mil.model import model_name
 from vadkit.paths import PathLike, as_paths, unused_path
 from vadkit.tabular import train_table
 from vadkit.tabular.learners import table_model_name
-from vadkit.training import run_name, train
+from vadkit.training import train
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +42,10 @@ def train_seeds(
         raise VadkitError(f"--seeds must name from 1 to {MAX_SEEDS:,} different seeds, such as 0 1 2.")
     model, train_one = options.get("model", "auto"), train_table if "table" in options else train
     if "table" in options:
-        name = f"{table_model_name(model)}-{Path(options['table']).stem}"
+        name = run_name(table_model_name(model), Path(options["table"]).stem)
     else:
         options["features"] = as_paths(features) or [only_store()]
-        name = run_name(model_name(model), options["features"])
+        name = run_name(model_name(model), *(store.resolve().name for store in options["features"]))
     wanted = Path(out or Path("runs", f"{name}-seeds"))
     if out is not None:
         check_unused(wanted)

@@ -1,12 +1,15 @@
 """From features and labels to a run folder."""
 
+import time
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from vadkit.data.corpus import Corpus, open_corpus
-from vadkit.data.runs import MODEL_FILE, Run, check_unused, new_run_folder, open_video_run, write_run
+from vadkit.data.datasets.catalogue import CONVENTIONS, find_dataset
+from vadkit.data.foreign import AXES
+from vadkit.data.runs import MODEL_FILE, Run, check_unused, new_run_folder, open_video_run, run_name, write_run
 from vadkit.errors import check_choice
 from vadkit.eval.alignment import ALIGNMENTS
 from vadkit.eval.calibration import FALSE_ALARMS_PER_HOUR, Calibration
@@ -17,6 +20,72 @@ from vadkit.mil import Model
 from vadkit.paths import PathLike, as_paths, unused_path
 from vadkit.report.curves import plot_scores
 from vadkit.report.run_page import write_run_page
+
+
+@dataclass(frozen=True, kw_only=True)
+class VideoOptions:
+    """Checked as soon as they are given, before any data is read."""
+
+    dataset: str | None = None
+    convention: str | None = None
+    axes: str | None = None
+    model: str = "auto"
+    segments: int = 32
+    pooled: bool = False
+    alignment: str = "frame"
+    smooth: int = 1
+    calibration: str = "auto"
+    seed: int = 0
+    settings: Mapping[str, Any] | None = None
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        check_choice("--alignment", self.alignment, ALIGNMENTS)
+        check_choice("--calibration", self.calibration, CALIBRATIONS)
+        check_choice("--pooled", self.pooled, (False, True))
+        for option, choices in (("convention", CONVENTIONS), ("axes", AXES)):
+            if getattr(self, option) is not None:
+                check_choice(f"--{option}", getattr(self, option), list(choices))
+        if self.dataset is not None:
+            find_dataset(str(self.dataset))
+        self.make_model()
+
+    def make_model(self) -> Model:
+        return Model(self.model, self.segments, self.seed, self.device, self.settings or {}, self.smooth)
+
+
+class Fitted(NamedTuple):
+    run: Run  # not written anywhere yet
+    model: Model
+    calibration: Calibration | None
+    fitter: Fitter
+
+
+def fit_videos(
+    features: list[Path], labels: list[Path], options: VideoOptions, work: Path, *, progress: bool
+) -> Fitted:
+    """`work` is the folder for checkpoints."""
+    reading = {key: getattr(options, key) for key in ("dataset", "convention", "axes", "pooled", "seed")}
+    corpus = open_corpus(features, labels, **reading)
+    store, truth, started = corpus.store, corpus.truth, time.perf_counter()
+    fitter = Fitter(options.make_model, corpus, work, progress=progress)
+    learner, training, calibrated = fitter.run(options.calibration)
+    fitted = time.perf_counter()
+    scores = {each.video: learner.score_crops(store.bag(each.video)) for each in truth}
+    seconds = {"fit_seconds": fitted - started, "score_seconds": time.perf_counter() - fitted}
+    classified = truth if len(learner.classes) > 1 else []
+    scored = ScoredVideos(truth, scores, options.alignment, "segment" if corpus.pooled else "clip")
+    run = Run(
+        path=Path(),
+        config=_config(learner, corpus, calibrated) | {"alignment": options.alignment, "axes": options.axes} | seconds,
+        recipe=store.recipe,
+        train_videos=[label.video for label in training],
+        truth=truth,
+        scores=scores,
+        metrics={**scored.evaluate(), "events": run_events(scored, calibrated)},
+        predicted_classes={each.video: next(iter(learner.classify(store.bag(each.video)))) for each in classified},
+    )
+    return Fitted(run, learner, calibrated, fitter)
 
 
 def train(
@@ -38,53 +107,28 @@ def train(
     out: PathLike | None = None,
     progress: bool = True,
 ) -> Run:
-    """Do what `vadkit train` does; the arguments are its options, and `settings` is `--set`."""
-    check_choice("--alignment", alignment, ALIGNMENTS)
-    check_choice("--calibration", calibration, CALIBRATIONS)
-    make_model = partial(Model, model, segments, seed, device, settings or {}, smooth)
-    name = make_model().name
-    corpus = open_corpus(
-        as_paths(features),
-        as_paths(labels),
-        dataset=dataset,
-        convention=convention,
-        axes=axes,
-        pooled=pooled,
-        seed=seed,
-    )
+    """Do what `vadkit train` does on video; the arguments are its options, and `settings` is `--set`."""
+    given = locals()
+    checked = VideoOptions(**{field.name: given[field.name] for field in fields(VideoOptions)})
     if out is not None:
         check_unused(Path(out))
-    wanted = Path(out) if out is not None else Path("runs", f"{run_name(name, corpus.folders)}-seed{seed}")
-    store, truth = corpus.store, corpus.truth
-    fitter = Fitter(make_model, corpus, wanted.absolute().parent, progress=progress)
-    learner, training, calibrated = fitter.run(calibration)
-    scores = {each.video: learner.score_crops(store.bag(each.video)) for each in truth}
-    classified = truth if len(learner.classes) > 1 else []
-    scored = ScoredVideos(truth, scores, alignment, "segment" if corpus.pooled else "clip")
-    run = Run(
-        path=wanted if out is not None else unused_path(wanted),
-        config=_config(learner, corpus, calibrated) | {"alignment": alignment, "axes": axes},
-        recipe=store.recipe,
-        train_videos=[label.video for label in training],
-        truth=truth,
-        scores=scores,
-        metrics={**scored.evaluate(), "events": run_events(scored, calibrated)},
-        predicted_classes={each.video: next(iter(learner.classify(store.bag(each.video)))) for each in classified},
+    work = Path("runs").absolute() if out is None else Path(out).absolute().parent
+    run, learner, calibration, fitter = fit_videos(
+        as_paths(features), as_paths(labels), checked, work, progress=progress
     )
+    stores = (Path(store).resolve().name for store in run.config["features"])
+    wanted = Path("runs", f"{run_name(learner.name, *stores)}-seed{learner.seed}")
+    run = replace(run, path=unused_path(wanted) if out is None else Path(out))
     with new_run_folder(run.path) as folder:
         write_run(run, folder)
         learner.save(folder / MODEL_FILE)
         write_run_page(run, folder)
-        if calibrated:
-            calibrated.write(folder)
-        if truth:
+        if calibration:
+            calibration.write(folder)
+        if run.truth:
             plot_scores(run, folder / "scores.png")
     fitter.forget()
     return open_video_run(run.path)
-
-
-def run_name(model: str, stores: Sequence[Path]) -> str:
-    return "-".join([model, "+".join(store.resolve().name for store in stores)]).rstrip("-")
 
 
 def _config(learner: Model, corpus: Corpus, calibration: Calibration | None) -> dict[str, Any]:
@@ -95,6 +139,7 @@ def _config(learner: Model, corpus: Corpus, calibration: Calibration | None) -> 
         "seed": learner.seed,
         "smooth": learner.smooth,
         "settings": learner.settings,
+        "parameters": learner.parameter_count(),
         "epochs_run": len(learner.losses),
         "losses": learner.losses,
         "device": learner.device,

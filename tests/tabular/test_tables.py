@@ -49,7 +49,8 @@ def test_a_table_trains_is_evaluated_again_and_ranks_new_rows(capsys, payments):
     new.to_csv("new.csv", index=False, sep=";", decimal=",")
     assert main(["detect", result["run"], "new.csv", "--threshold", "0.1"]) == 0
     ranked = pd.read_csv("detections/ranked.csv")
-    assert sorted(ranked["PAYMENT ID"][:10]) == list(range(7300, 7400, 10)) and ranked["flagged"].sum() == 10
+    assert sorted(ranked["PAYMENT ID"][:10]) == list(range(7300, 7400, 10))
+    assert 0 < ranked["flagged"].sum() == (ranked["score"] >= 0.1).sum()
     assert (ranked["PAYMENT ID"] - ranked["row"] == 7300).all() and ranked["probability"].is_monotonic_decreasing
     assert ranked["NOTE"].str.startswith("'=note").all() and (ranked["input score"] == -3).all()
     new.drop(columns="HOUR").to_csv("new.csv")

@@ -19,7 +19,8 @@ COMMANDS = {
     "embed": "turn images or texts into a table",
     "eval": "evaluate a run, or another program's scores",
     "release": "import, pack, verify or summarise features",
-    "report": "write a run's report again",
+    "bench": "run a grid of experiments",
+    "report": "write the tables and figures of a grid, or of a run",
     "list": "show the backbones, models and data sets",
     "demo": "run the whole path on footage drawn here",
 }
@@ -89,6 +90,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return run_command(parser.parse_args(arguments[:1] or ["--help"]).command, arguments[1:])
 
 
+bench_main = partial(run_command, "bench")
 demo_main = partial(run_command, "demo")
 detect_main = partial(run_command, "detect")
 embed_main = partial(run_command, "embed")

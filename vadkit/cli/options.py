@@ -1,6 +1,16 @@
 """Groups of options."""
 
 import argparse
+from typing import Any
+
+from vadkit.literals import parse_value
+
+
+def key_and_value(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} has no value. Write KEY=VALUE, such as lr=0.001")
+    return key.strip(), parse_value(value)
 
 
 def add_label_options(parser: argparse._ActionsContainer) -> None:

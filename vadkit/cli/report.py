@@ -1,15 +1,17 @@
-"""Write a run's report.html again."""
+"""Write report.html for a grid, with its tables and figures as files; or a run's again."""
 
 import argparse
 from typing import Any
 
 import vadkit
 
-EXAMPLE = "  vadkit report runs/arnet-sf50-seed0"
+EXAMPLE = """  vadkit report results/ratio --compare paper/tabular.csv
+  vadkit report runs/arnet-sf50-seed0"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="FOLDER", help="a folder that vadkit train wrote")
+    parser.add_argument("folder", metavar="FOLDER", help="a folder that vadkit bench or vadkit train wrote")
+    parser.add_argument("--compare", metavar="FILE", help="a CSV of published figures, to set beside a grid's")
 
 
 def run(options: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,11 @@
 """Learn from video-level labels or from a table, evaluate on the test part, and save a run folder."""
 
 import argparse
-import ast
 import re
 from typing import Any
 
 import vadkit
-from vadkit.cli.options import add_label_options, add_layout_options, add_table_options
+from vadkit.cli.options import add_label_options, add_layout_options, add_table_options, key_and_value
 from vadkit.cli.results import describe, run_result
 
 __all__ = ["describe"]
@@ -15,16 +14,6 @@ EXAMPLE = """  vadkit train --model arnet --segments 32      # the one store und
   vadkit train --features features/sf50 --labels labels.csv --model sultani --set lr=0.01
   vadkit train --features CV_by_I3D/UCF_Crime --model rtfm --seeds 3
   vadkit train --table payments.csv --label-column fraud"""
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} has no value. Write KEY=VALUE, such as lr=0.001")
-    try:
-        return key.strip(), ast.literal_eval(value.strip())
-    except (ValueError, SyntaxError):
-        return key.strip(), value
 
 
 def _seeds(text: str) -> list[int]:
@@ -38,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", help="see `vadkit list` (auto)")
     add("--seed", type=int, help="for the weights, the batches and a held-out split (0)")
     add("--seeds", nargs="+", type=_seeds, metavar="N", help="give mean and deviation: a count, or a list as 0 1 2")
-    add("--set", nargs="+", action="extend", type=_setting, metavar="KEY=VALUE", help="a setting of the model")
+    add("--set", nargs="+", action="extend", type=key_and_value, metavar="KEY=VALUE", help="a setting of the model")
     add("--device", help="auto, cpu, cuda or cuda:1 (auto)")
     add("--out", metavar="RUN", help="where to write (runs/MODEL-DATA-seedN)")
     video = parser.add_argument_group("on video")

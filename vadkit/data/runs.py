@@ -46,6 +46,11 @@ class Run:
         return f"<Run {self.path}: {self.config['model']}>"
 
 
+def run_name(model: str, *data: str) -> str:
+    """Of a plugin's `module:Class`, only the class is used."""
+    return "-".join([model.rpartition(":")[2], "+".join(data)]).rstrip("-")
+
+
 def check_unused(path: Path) -> None:
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise VadkitError(f"{path}: is already there, and vadkit overwrites no run. Choose another --out.")

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vadkit import plugins
 from vadkit.data.features import Features
 from vadkit.data.files import walk_files
 from vadkit.data.ids import without_extension
@@ -44,6 +45,8 @@ def match_run(
             f"{run.path}: was trained on features of an unknown recipe, so none can be made to match them. Give "
             "features from the same source, or train on features from vadkit extract."
         )
+    for recipe in recipes:
+        plugins.check_stored(recipe["backbone"], run.path)
     remembered = [path for path in run.config.get("weights_files", ()) if Path(path).is_file()]
     files = [os.path.abspath(path) for path in as_paths(weights)] + remembered
     return [match_recipe(recipe, files, **options) for recipe in recipes]

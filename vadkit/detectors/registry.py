@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from vadkit import plugins
 from vadkit.data.runs import MODEL_FILE
 from vadkit.data.tensor_files import open_tensor_file, write_tensor_file
 from vadkit.detectors import foundation, pyod_deep, pyod_shallow
 from vadkit.detectors.aabigan import AABiGAN
+from vadkit.detectors.adapter import adapt
 from vadkit.detectors.base import Detector
 from vadkit.detectors.blend import Blend
 from vadkit.detectors.catboost import CatBoost
@@ -46,10 +48,18 @@ ALIASES = {"autoencoder": "ae", "tabr": "tabrs", "tabiclv2": "tabicl", "isolatio
 _SET_BY_OPTIONS = ("random_state", "verbose", "device")
 
 
+def enrol(name: str, plugin: Any) -> str:
+    if name not in DETECTORS:
+        DETECTORS[name] = adapt(name, plugin)
+    return name
+
+
 def create(name: str = "auto", **settings: Any) -> Detector:
     """Make an unfitted detector. `settings` are its parameters, such as random_state or epochs."""
     key = (ALIASES | {"auto": AUTO}).get(model_key(name), model_key(name))
-    check_choice("The detector", key, ["auto", *DETECTORS])
+    if key not in DETECTORS and (plugin := plugins.find(plugins.MODELS, name)):
+        key = enrol(name, plugin)
+    check_choice("The detector", key, ["auto", *DETECTORS, *plugins.installed(plugins.MODELS)])
     detector = DETECTORS[key]()
     if detector.extra:
         require_extra(detector.extra, name)
@@ -95,6 +105,7 @@ def load(path: PathLike, *, device: str = "auto") -> Detector:
     """Read the detector of a table's run folder, or a file that `save` wrote."""
     file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
     with open_tensor_file(file, kind="detector", newest=DETECTOR_VERSION) as (saved, state):
+        plugins.check_stored(saved["detector"], file.parent)
         detector = create(saved["detector"], **{key: plain(value) for key, value in saved["settings"].items()})
         _place(detector, device).restore(state, saved["columns"])
     return detector

@@ -2,13 +2,12 @@
 
 import threading
 from collections.abc import Sequence
-from concurrent.futures import CancelledError
 from contextlib import closing
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
+from vadkit.cluster import map_on_cluster
 from vadkit.data.store import STORE_FILE
 from vadkit.errors import VadkitError
 from vadkit.extract.engines import start_engines
@@ -23,19 +22,6 @@ from vadkit.extract.summary import Summary
 
 # One video already uses all of a worker's cores and devices.
 _one_video_at_a_time = threading.Lock()
-
-
-def connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise VadkitError("--scheduler needs the dask extra. Run: pip install distributed") from error
-    try:
-        return Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise VadkitError(
-            f"--scheduler {address}: no Dask scheduler answers there ({error}). Check the address."
-        ) from error
 
 
 @lru_cache(maxsize=1)
@@ -60,28 +46,11 @@ def _extract_video(source: Source, store: Path, recipe: Recipe, settings: Settin
 def run_on_cluster(
     client: Any, sources: Sequence[Source], recipe: Recipe, settings: Settings, progress: Progress
 ) -> None:
-    """Run the videos, the earlier ones first. Dask gives a dead worker's videos to the others."""
-    from distributed import KilledWorker, as_completed
-
     task = partial(_extract_video, store=progress.summary.store.absolute(), recipe=recipe, settings=settings)
-    # Bound to the function, since Dask would look inside a tuple that it was given as an argument.
-    futures = {
-        client.submit(partial(task, source), key=f"extract-{uuid4().hex}", priority=-rank): source
-        for rank, source in enumerate(sources)
-    }
-    for future in as_completed(futures, loop=client.loop):
-        source = futures.pop(future)
-        try:
-            done: Summary = future.result()
-        except KilledWorker:
+    for source, done in map_on_cluster(client, task, sources):
+        if done is None:
             progress.failed(source, f"{source.path}: every worker that tried it died. Give them more memory.")
             continue
-        except CancelledError as error:
-            raise VadkitError(
-                "The Dask scheduler is gone. Start it and run the command again: the finished videos stay."
-            ) from error
-        # Or Dask would compute it again when the worker that holds this result dies.
-        future.release()
         progress.summary.add_times(done.stage_seconds)
         progress.computed(source, clips=done.clips, frames=done.frames)
         if done.failed:

@@ -39,13 +39,19 @@ class FrozenBackbone:
         if settings.fast and settings.crops == 1:
             log.warning("With one crop there is no trunk to share: --fast only allows bfloat16.")
         self._checkpoint: Path | None = None
-        if settings.weights != "random":
-            self._checkpoint = Path(settings.weights) if settings.weights else backbone.download()
+        if settings.weights and settings.weights != "random":
+            self._checkpoint = Path(settings.weights)
+        elif not settings.weights and backbone.download:
+            self._checkpoint = backbone.download()
         state = read_checkpoint(self._checkpoint) if self._checkpoint else self.published_model().state_dict()
+        self.code = backbone.code
+        is_self_loading = not settings.weights and not backbone.download
+        if is_self_loading and hash_weights(state) != hash_weights(self.published_model(seed=1).state_dict()):
+            raise VadkitError(f"{backbone.name}: its weights are random. Load them as it is built, or give --weights.")
         self.recipe = Recipe(
             backbone=backbone.name,
             weights=hash_weights(state),
-            random_weights=self._checkpoint is None,
+            random_weights=settings.weights == "random",
             resize=resize,
             crop_size=backbone.crop_size,
             crops=settings.crops,
@@ -57,12 +63,12 @@ class FrozenBackbone:
             fast=settings.fast,
         )
 
-    def published_model(self) -> nn.Module:
+    def published_model(self, seed: int = _RANDOM_SEED) -> nn.Module:
         """Build the publisher's whole model, classifier included."""
         state = read_checkpoint(self._checkpoint) if self._checkpoint else None
         try:
             with torch.random.fork_rng(devices=[]):
-                torch.default_generator.manual_seed(_RANDOM_SEED)
+                torch.default_generator.manual_seed(seed)
                 return self._backbone.build(state).eval()
         except (RuntimeError, KeyError) as error:
             detail = " ".join(str(error).split())

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from vadkit.cluster import connect, parse_shard
 from vadkit.data.drafts import remove_dead_drafts
 from vadkit.data.store_writer import check_recipe, create_store
 from vadkit.errors import VadkitError
@@ -15,7 +16,7 @@ from vadkit.extract.engines import start_engines
 from vadkit.extract.pipeline import Pipeline
 from vadkit.extract.planning import estimate_frames, is_finished, longest_first, shard_of
 from vadkit.extract.progress import Progress
-from vadkit.extract.settings import Settings, parse_shard
+from vadkit.extract.settings import Settings
 from vadkit.extract.sources import Source, find_sources
 from vadkit.extract.summary import Summary
 from vadkit.paths import PathLike
@@ -101,7 +102,7 @@ def _extract(
         log.warning("The weights are random: these features serve for timing and tests, not for detection.")
     lengths = _plan(sources, settings, summary, share)
     if lengths and scheduler:
-        from vadkit.extract.cluster import connect, run_on_cluster
+        from vadkit.extract.cluster import run_on_cluster
 
         backbone.published_model()  # weights that do not fit must leave no recipe behind
         with connect(scheduler) as client:

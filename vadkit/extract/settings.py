@@ -1,6 +1,5 @@
 """How the user asked for extraction to be done."""
 
-import re
 from dataclasses import dataclass
 from importlib.util import find_spec
 
@@ -49,10 +48,3 @@ class Settings:
 def check_fps(fps: float | None) -> None:
     if fps is not None and not 0 < fps < float("inf"):
         raise VadkitError(f"--fps cannot be {fps}. Give the frames a second, such as 25.")
-
-
-def parse_shard(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
-    if not match or int(match[1]) >= int(match[2]):
-        raise VadkitError(f"--shard cannot be {text!r}. Give I/N with I from 0 to N-1, such as 0/4.")
-    return int(match[1]), int(match[2])

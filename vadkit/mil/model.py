@@ -9,18 +9,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vadkit import plugins
 from vadkit.data.arrays import Bag, as_bag
 from vadkit.data.features import Features
 from vadkit.data.pooling import MAX_SEGMENTS
 from vadkit.data.runs import MODEL_FILE
 from vadkit.data.tensor_files import open_tensor_file, write_tensor_file
 from vadkit.detectors.registry import ALIASES as DETECTOR_ALIASES
-from vadkit.detectors.registry import DETECTORS
+from vadkit.detectors.registry import DETECTORS, enrol
 from vadkit.errors import VadkitError, check_choice, some
 from vadkit.eval.smoothing import smooth_scores
 from vadkit.machine import resolve_devices
 from vadkit.mil.bags import PooledBags
 from vadkit.mil.broadcast import BroadcastLearner
+from vadkit.mil.method import Method
 from vadkit.mil.methods import ALIASES, METHODS
 from vadkit.mil.methods.vadclip import VadCLIP
 from vadkit.mil.networks import NetworkLearner
@@ -33,9 +35,13 @@ _RANGES = {"segments": (1, MAX_SEGMENTS), "seed": (0, 2**63 - 1), "smooth": (1, 
 
 
 def model_name(spelling: str) -> str:
-    """Take a paper's spelling, such as AR-Net, or `auto`."""
+    """Take a paper's spelling, such as AR-Net, `auto`, or a plugin's name."""
     name = (DETECTOR_ALIASES | ALIASES).get(model_key(spelling), model_key(spelling))
-    check_choice("--model", name, ["auto", *METHODS, *DETECTORS])
+    if name not in METHODS | DETECTORS and (plugin := plugins.find(plugins.MODELS, spelling)):
+        if not (isinstance(plugin, type) and issubclass(plugin, Method)):
+            return enrol(spelling, plugin)
+        METHODS[name := spelling] = plugin
+    check_choice("--model", name, ["auto", *METHODS, *DETECTORS, *plugins.installed(plugins.MODELS)])
     return name
 
 
@@ -182,6 +188,7 @@ def load(path: PathLike, *, device: str = "auto") -> Model:
     file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
     with open_tensor_file(file, kind="model", newest=MODEL_VERSION) as (saved, state):
         saved = {"smooth": 1, "classes": [], **saved}  # version 1 has neither
+        plugins.check_stored(saved["name"], file.parent)
         model = Model(saved["name"], saved["segments"], saved["seed"], device, saved["settings"], saved["smooth"])
         model._learner.restore(saved, state)
         model._dim, model.losses, model.classes = saved["dim"], saved["losses"], saved["classes"]

@@ -73,7 +73,9 @@ class NetworkLearner:
         return {key: value.cpu().contiguous().numpy() for key, value in self.network.state_dict().items()}
 
     def restore(self, saved: dict[str, Any], state: dict[str, np.ndarray]) -> None:
-        with torch.device("meta"):
+        # vadkit's own networks keep everything in their state, and need not be initialised first.
+        is_ours = self._kind.__module__.startswith("vadkit.")
+        with torch.device("meta") if is_ours else torch.random.fork_rng(devices=[]):
             network = self._kind(saved["dim"], self._config)
         network.load_state_dict({key: torch.tensor(value) for key, value in state.items()}, assign=True)
         self.network, self.longest = network.to(self._device).eval(), saved.get("longest", 0)

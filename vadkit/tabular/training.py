@@ -11,7 +11,7 @@ import numpy as np
 
 from vadkit.data import protocols
 from vadkit.data.protocols import Protocol, Supervision
-from vadkit.data.runs import MODEL_FILE, check_unused, new_run_folder
+from vadkit.data.runs import MODEL_FILE, check_unused, new_run_folder, run_name
 from vadkit.data.table_runs import TableRun
 from vadkit.data.tables.encoding import Encoding
 from vadkit.data.tables.table import Table
@@ -51,7 +51,7 @@ def train_table(
             table,
             run.metrics["test_rows_also_in_training"],
         )
-    wanted = Path("runs", f"{learner.name}-{opened.path.stem}-seed{protocol.seed}")
+    wanted = Path("runs", f"{run_name(learner.name, opened.path.stem)}-seed{protocol.seed}")
     run = replace(run, path=unused_path(wanted) if out is None else Path(out))
     with new_run_folder(run.path) as folder:
         run.write(folder)

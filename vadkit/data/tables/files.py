@@ -125,14 +125,18 @@ def _read_csv(path: Path, expected: Collection[str]) -> pd.DataFrame:
     return kept.set_axis([header[place] or f"unnamed {place + 1}" for place in kept.columns], axis=1)
 
 
-def encode_csv(frame: pd.DataFrame) -> bytes:
-    """Give a CSV in which no text can run as a spreadsheet's formula. Negative numbers stay numbers."""
+def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
+    """Keep its text from running as a spreadsheet's formula. Negative numbers stay numbers."""
     safe = frame.rename(columns=spreadsheet_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        text = safe[name].astype("string").fillna("")
+        text = safe[name].astype("string")
         is_risky = text.str.match(r"'*[=+\-@\t\r]") & ~text.str.fullmatch(r"[+-][0-9.,]*([eE][+-]?[0-9]+)?%?")
-        safe[name] = text.mask(is_risky, "'" + text)
-    return safe.to_csv(index=False, lineterminator="\n").encode(errors="replace")
+        safe[name] = text.mask(is_risky.fillna(False), "'" + text) if is_risky.any() else text
+    return safe
+
+
+def encode_csv(frame: pd.DataFrame) -> bytes:
+    return spreadsheet_safe(frame).to_csv(index=False, lineterminator="\n").encode(errors="replace")
 
 
 def encode_embeddings(items: pd.DataFrame, rows: np.ndarray, ending: str, encoder: str) -> bytes:

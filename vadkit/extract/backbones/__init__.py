@@ -4,6 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
+from vadkit import plugins
 from vadkit.errors import VadkitError, check_choice
 
 if TYPE_CHECKING:
@@ -29,9 +30,11 @@ BACKBONES = {
 
 
 def find_backbone(name: str) -> "Backbone":
+    if name.lower() not in BACKBONES and (plugin := plugins.find(plugins.BACKBONES, name)):
+        return import_module(f"{__name__}.plugin").describe(name, plugin)
     name = "sf" if name.lower() == "sf101" else name.lower()
     key = "timm:NAME" if name.startswith("timm:") else name
-    check_choice("--backbone", key, BACKBONES)
+    check_choice("--backbone", key, [*BACKBONES, *plugins.installed(plugins.BACKBONES)])
     entry = BACKBONES[key]
     if entry.extra and find_spec(entry.extra) is None:
         raise VadkitError(f"--backbone {name} needs an extra. Run: pip install {entry.extra}")

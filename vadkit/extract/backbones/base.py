@@ -15,7 +15,7 @@ State = dict[str, Tensor]
 
 @dataclass(frozen=True, kw_only=True)
 class Backbone:
-    """A network and its preprocessing. No field has a default: a wrong one gives worse features, silently."""
+    """A network and its preprocessing. Its facts have no defaults: a wrong one gives worse features, silently."""
 
     name: str
     dim: int
@@ -24,13 +24,14 @@ class Backbone:
     mean: tuple[float, ...]
     std: tuple[float, ...]
     default_recipe: str
-    download: Callable[[], Path]
+    download: Callable[[], Path] | None  # None where the model fetches its own weights as it is built
     # The publisher's whole model, loaded strictly; None leaves it as initialised.
     build: Callable[[State | None], nn.Module]
     # That model as a map from (B, 3, T, H, W) to (B, dim).
     to_network: Callable[[nn.Module], nn.Module]
     # Whether that network is a ConvNetwork which takes frames of this size.
     is_convolutional: Callable[[tuple[int, int]], bool]
+    code: str = ""  # a hash of its source, where that lies outside vadkit
 
 
 def load_strictly(model: nn.Module, state: State | None) -> nn.Module:

@@ -1,17 +1,12 @@
 """A decoder process: it answers requests on the socket that is its standard input."""
 
-import os
-import pickle
-import socket
-import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
 from itertools import count, groupby, islice
 from typing import Any
 
 import numpy as np
 
+from vadkit.children import Send, serve
 from vadkit.data.features import CLIP_FRAMES
 from vadkit.errors import VadkitError, some
 from vadkit.extract.decode.messages import Clip, Failed, Finished, Heartbeat, Request
@@ -42,7 +37,7 @@ def _clip(number: int, frames: list[Frame], frames_used: tuple[int, ...]) -> Cli
     return Clip(number, len(frames), runs)
 
 
-def _decode(reader: Reader, request: Request, send: Callable[[object], None]) -> dict[str, Any]:
+def _decode(reader: Reader, request: Request, send: Send) -> dict[str, Any]:
     starts: list[float | None] = []
     held: list[list[int]] = []
     waiting: list[Frame] = []
@@ -87,7 +82,7 @@ def _decode(reader: Reader, request: Request, send: Callable[[object], None]) ->
     }
 
 
-def _decode_live(reader: Reader, request: Request, send: Callable[[object], None]) -> dict[str, Any]:
+def _decode_live(reader: Reader, request: Request, send: Send) -> dict[str, Any]:
     """Send each clip with its times, and keep nothing, since there may be no end."""
     frames, step = reader.frames(), 0.0
     for number in count():
@@ -99,7 +94,7 @@ def _decode_live(reader: Reader, request: Request, send: Callable[[object], None
     return {}
 
 
-def _answer(request: Request, send: Callable[[object], None]) -> Finished | Failed:
+def _answer(request: Request, send: Send) -> Finished | Failed:
     start = time.process_time()
     try:
         reader = open_reader(request)
@@ -112,25 +107,5 @@ def _answer(request: Request, send: Callable[[object], None]) -> Finished | Fail
     return Finished(found, time.process_time() - start)
 
 
-def _exit_with_parent(parent: int) -> None:
-    """A decoder stuck in a read would never notice its socket closing."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
-
-
-def serve() -> None:
-    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
-    stream = socket.socket(fileno=0).makefile("rwb")
-
-    def send(message: object) -> None:
-        pickle.dump(message, stream, protocol=5)
-        stream.flush()
-
-    with suppress(EOFError, ConnectionError):
-        while True:
-            send(_answer(pickle.load(stream), send))
-
-
 if __name__ == "__main__":
-    serve()
+    serve(_answer)

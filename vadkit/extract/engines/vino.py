@@ -62,7 +62,7 @@ def _convert(backbone: FrozenBackbone, precision: str) -> Any:
 def _cache_path(core: Any, backbone: FrozenBackbone, config: dict[str, Any]) -> Path:
     processor = [core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
     processor.append(torch.backends.cpu.get_cpu_capability())
-    key = hashlib.sha256(repr((backbone.recipe, config, processor, ov.get_version())).encode())
+    key = hashlib.sha256(repr((backbone.recipe, backbone.code, config, processor, ov.get_version())).encode())
     # The code that shapes the graph is part of the key, so that no upgrade runs a stale one.
     here = Path(__file__).parent
     for source in [*sorted(here.parent.glob("backbones/*.py")), *sorted(here.glob("*.py"))]:

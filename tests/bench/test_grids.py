@@ -1,0 +1,131 @@
+import json
+import shutil
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import vadkit
+from tests.helpers import planted_bags, save_arrays, write_table
+from vadkit.bench import read_results, run_grid
+from vadkit.bench.grid import SHIPPED
+from vadkit.cli import main
+
+pytestmark = pytest.mark.usefixtures("in_this_process")
+GRID = 'table = ["a.npz", "b.npz"]\nmodel = ["pca", "XGBoost"]\nlabel_ratio = [0.5, 1.0]\nseed = [0, 1]\n'
+
+
+@pytest.fixture(autouse=True)
+def tables(elsewhere):
+    for seed, name in enumerate("ab"):
+        write_table(f"{name}.npz", seed=seed, shift=1)
+    Path("g.toml").write_text(GRID)
+
+
+def scores(folder):
+    return pd.read_csv(f"{folder}/results.csv").set_index("key")["ap"].sort_index()
+
+
+def test_a_cell_is_what_train_gives_and_a_grid_resumes_grows_and_follows_its_inputs(capsys):
+    assert main(["bench", "g.toml", "--dry-run", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["cells"] == 16 and not Path("results").exists()
+    assert main(["bench", "g.toml", "--override", "model=xgboost", "label-ratio=1", "--out", "out"]) == 0
+    assert run_grid("g.toml", out="out")["to_run"] == 12 and run_grid("g.toml", out="out")["to_run"] == 0
+    (cell,) = (
+        read_results("out")
+        .query("data == 'b' and model == 'xgboost' and label_ratio == 0.5 and seed == 1")
+        .to_dict("records")
+    )
+    assert cell["ap"] == vadkit.train_table("b.npz", model="xgboost", label_ratio=0.5, seed=1).metrics["ap"]
+    assert cell["fit_seconds"] > 0 and "xgboost" in cell["versions"]
+
+    before = scores("out")
+    write_table("a.npz", seed=7)
+    assert run_grid("g.toml", out="out")["to_run"] == 8 and len(scores("out")) == 16
+    write_table("a.npz", shift=1)
+    assert run_grid("g.toml", out="out")["to_run"] == 0 and scores("out").equals(before)
+
+
+def test_shards_in_other_folders_merge_by_copying_even_with_a_torn_line():
+    run_grid("g.toml", out="whole")
+    assert [run_grid("g.toml", out=f"s{index}", shard=f"{index}/3")["to_run"] for index in range(3)] == [6, 5, 5]
+    assert read_results("s0")["status"].value_counts().to_dict() == {"missing": 10, "ok": 6}
+    (log,) = Path("s2/cells").iterdir()
+    log.write_bytes(log.read_bytes()[:-20])
+    for other in ("s1", "s2"):
+        shutil.copytree(f"{other}/cells", "s0/cells", dirs_exist_ok=True)
+    assert run_grid("g.toml", out="s0")["to_run"] == 1 and scores("s0").equals(scores("whole"))
+
+
+def test_settings_are_axes_for_all_models_or_for_one():
+    Path("g.toml").write_text(
+        'table = "a.npz"\nmodel = ["devnet", "prenet"]\n[set]\nepochs = 1\ndevnet.margin = [1, 5]'
+    )
+    found = read_results(run_grid("g.toml")["out"])
+    assert found["set"].tolist() == ["epochs=1 margin=1", "epochs=1 margin=5", "epochs=1"]
+    assert found["parameters"].tolist() == [121, 121, 141]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (GRID.replace("label_ratio", "label_ration"), "Is it label_ratio?"),
+        (GRID.replace("pca", "pac"), "--model cannot be 'pac'"),
+        (GRID.replace("1.0", "10"), "--label-ratio cannot be 10"),
+        (GRID.replace("[0, 1]", '["0"]'), "--seed cannot be '0'"),
+        (GRID.replace("[0, 1]", "[]"), "seed is an empty list"),
+        (GRID.replace("b.npz", "c.npz"), "c.npz: no such file"),
+        (GRID + 'set = "depth=2"', "A setting of pca cannot be 'depth'"),
+        (GRID + "segments = 32", "is for video"),
+        (GRID + "protocol = paper", "is no TOML"),
+        ('table = "*.npz"\nseeds = 4000000', "the limit is 5,000,000"),
+        ('features = "."\nalignment = "clip"', "--alignment cannot be 'clip'"),
+        ('model = "pca"', "names no data"),
+    ],
+)
+def test_a_wrong_key_or_value_is_refused_before_anything_runs(capsys, text, message):
+    Path("g.toml").write_text(text)
+    assert main(["bench", "g.toml"]) == 2 and not Path("results").exists()
+    assert message in (printed := capsys.readouterr().err) and "g.toml" in printed
+
+
+def write_wsadbench_release(folder):
+    bags, labels, starts = planted_bags(8, crops=10)
+    names = [
+        f"Abuse/Abuse{n:03}_x264.mp4" if label else f"Normal/Normal_Videos_{n:03}_x264.mp4"
+        for n, label in enumerate(labels)
+    ]
+    save_arrays(folder / "all_rgbs", dict(zip(names, bags, strict=True)))
+    (folder / "splits").mkdir()
+    (folder / "splits/Anomaly_Train.txt").write_text("\n".join(names[4:]))
+    (folder / "splits/Anomaly_Test.txt").write_text("\n".join(names[:4]))
+    spans = [
+        f"Abuse {16 * start} {16 * start + 79}" if label else "Normal -1 -1"
+        for label, start in zip(labels, starts, strict=True)
+    ]
+    (folder / "UCF_Annotation.txt").write_text("\n".join(f"{names[n]} 320 {spans[n]} -1 -1" for n in range(4)))
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.toml")))
+def test_each_shipped_grid_runs_at_a_reduced_size(name):
+    grid = tomllib.loads((SHIPPED / f"{name}.toml").read_text())
+    assert set(grid["model"]) <= set(vadkit.available()["models"])
+    Path("data").mkdir()
+    if "features" in grid:
+        write_wsadbench_release(Path("data/CV_by_I3D/UCF_Crime"))
+    else:
+        write_table("data/t.npz", rows=400, classes=np.where(np.arange(400) % 20, "dent", "crack"))
+    ends = {key: [values[0], values[-1]] for key, values in grid.items() if isinstance(values, list) and key != "cases"}
+    model = (
+        {"model": "arnet", "set": "epochs=1"}
+        if "arnet" in grid["model"]
+        else {"model": "xgboost", "set": "iterations=5"}
+    )
+    few = {"flip_normal": 0.1, "flip_anomaly": 0} if name == "cleanlab" else {}
+    result = run_grid(name, data="data", overrides=ends | model | few | {"seeds": 1})
+    found = read_results(result["out"])
+    assert len(found) == result["cells"] > 0 and not result["failed"] and found["ap"].notna().all()
+    assert "table" in grid or set(found["data"] + found["backbone"]) == {"ucf-crimei3d"}
+    assert "figures/summary.png" in vadkit.write_report(result["out"]).read_text()

@@ -1,0 +1,1 @@
+"""From a grid's results to the paper's tables and figures."""

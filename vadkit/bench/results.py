@@ -1,0 +1,137 @@
+"""A grid's folder. Each command appends to a log of its own, so shards share a folder, and folders merge by copying."""
+
+import io
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+import pandas as pd
+import pyarrow
+import pyarrow.csv
+
+from vadkit.data.documents import encode_json, read_versioned
+from vadkit.data.drafts import publish
+from vadkit.data.tables.files import spreadsheet_safe
+from vadkit.errors import VadkitError
+from vadkit.paths import PathLike
+
+GRID_VERSION = 1
+GRID_FILE, RESULTS_FILE = "grid.json", "results.csv"
+_CELLS, _PENDING_FILE = "cells", "pending.jsonl"
+_LINES_AT_ONCE = 20_000
+_FIRST_COLUMNS = ("data", "backbone", "model", "set", "seed", "status", "auc", "ap")
+
+
+def _line(record: Mapping[str, Any]) -> bytes:
+    return json.dumps({key: value for key, value in record.items() if value is not None}).encode() + b"\n"
+
+
+class Log:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / _CELLS / f"{uuid4().hex[:16]}.jsonl"
+
+    def append(self, records: Iterable[Mapping[str, Any]]) -> None:
+        self._path.parent.mkdir(exist_ok=True)
+        with self._path.open("ab") as file:
+            file.writelines(
+                _line({**each, "finished": round(time.time(), 3), "format_version": GRID_VERSION}) for each in records
+            )
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    return read_versioned(folder / GRID_FILE, kind="grid", newest=GRID_VERSION, keys={"outdated", "tables"})
+
+
+def check_folder(folder: Path) -> None:
+    if (folder / GRID_FILE).exists():
+        read_description(folder)
+    elif folder.is_file() or ((folder / RESULTS_FILE).exists() and not (folder / _CELLS).exists()):
+        raise VadkitError(f"{folder}: holds other files, which the results would replace. Choose another --out.")
+
+
+def write_description(
+    folder: Path, pending: Iterable[Mapping[str, Any]], outdated: list[str], tables: dict[str, Any]
+) -> None:
+    """Note the cells still to run, so that a report can show them as missing."""
+    earlier = read_description(folder)["tables"] if (folder / GRID_FILE).exists() else {}
+    folder.mkdir(parents=True, exist_ok=True)
+    publish(folder / _PENDING_FILE, b"".join(map(_line, pending)))
+    heading = {"format": "vadkit-grid", "format_version": GRID_VERSION}
+    publish(folder / GRID_FILE, encode_json({**heading, "outdated": outdated, "tables": earlier | tables}))
+
+
+def _records(paths: list[Path]) -> Iterator[dict[str, Any]]:
+    for path in paths:
+        with path.open("rb") as file:
+            for line in file:
+                try:
+                    record = json.loads(line)
+                    is_newer = record.pop("format_version", GRID_VERSION) > GRID_VERSION
+                except (ValueError, AttributeError, TypeError):  # cut short by a kill: its cell runs again
+                    continue
+                if is_newer:
+                    raise VadkitError(f"{path}: has a later format version. Upgrade vadkit.")
+                yield record
+
+
+def _frame(records: Iterator[dict[str, Any]]) -> pd.DataFrame:
+    """In pieces, and with text as Arrow's, which holds a million rows in a few hundred megabytes."""
+    pieces = [pyarrow.table({key: pyarrow.array([], "string") for key in ("key", "slot", "status", "cause")})]
+    while chunk := list(islice(records, _LINES_AT_ONCE)):
+        pieces.append(pyarrow.Table.from_struct_array(pyarrow.array(chunk)))
+    joined = pyarrow.concat_tables(pieces, promote_options="permissive")
+    pieces.clear()
+    types = {pyarrow.string(): pd.StringDtype("pyarrow"), pyarrow.bool_(): pd.BooleanDtype()}
+    return joined.to_pandas(types_mapper=types.get, split_blocks=True, self_destruct=True)
+
+
+class Stored:
+    """The logs' records, of which `refresh` reads only the new ones."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._sizes = folder, dict[Path, int]()
+        self.frame = _frame(iter(()))
+
+    def refresh(self) -> Self:
+        sizes = {path: os.path.getsize(path) for path in sorted((self._folder / _CELLS).glob("*.jsonl"))}
+        if changed := [path for path, size in sizes.items() if self._sizes.get(path) != size]:
+            new, self._sizes = _frame(_records(changed)), sizes
+            frame = pd.concat([self.frame, new], ignore_index=True) if len(self.frame) else new
+            if frame["key"].duplicated().any():  # a score outranks a failure, and a later one an earlier
+                frame = frame.assign(is_ok=frame["status"] == "ok").sort_values(["is_ok", "finished"], kind="stable")
+                frame = frame.drop_duplicates("key", keep="last").drop(columns="is_ok")
+            self.frame = frame
+        return self
+
+    def current(self) -> pd.DataFrame:
+        """Give one row a cell, without those whose inputs have changed since."""
+        outdated = read_description(self._folder)["outdated"]
+        frame = self.frame[~self.frame["key"].isin(outdated)] if outdated else self.frame
+        if frame["slot"].duplicated().any():
+            frame = frame.sort_values("finished", kind="stable").drop_duplicates("slot", keep="last")
+        return frame[
+            [*(key for key in _FIRST_COLUMNS if key in frame), *frame.columns.drop(list(_FIRST_COLUMNS), "ignore")]
+        ]
+
+
+def write_csv(folder: Path, frame: pd.DataFrame) -> Path:
+    shown = spreadsheet_safe(frame.drop(columns=["slot", "finished", "reliability"], errors="ignore"))
+    pyarrow.csv.write_csv(pyarrow.Table.from_pandas(shown, preserve_index=False), content := io.BytesIO())
+    publish(folder / RESULTS_FILE, content.getbuffer())
+    return folder / RESULTS_FILE
+
+
+def read_results(folder: PathLike) -> pd.DataFrame:
+    """Give a row for each cell, with the `status` ok, failed, timeout or, where it has yet to run, missing."""
+    path = Path(folder)
+    if not (path / GRID_FILE).exists():
+        raise VadkitError(f"{path}: is no grid and no run. Give a folder that vadkit bench or vadkit train wrote.")
+    frame = Stored(path).refresh().current()
+    done = set(frame["key"])
+    pending = _frame(each for each in _records(list(path.glob(_PENDING_FILE))) if each["key"] not in done)
+    return (pd.concat([frame, pending]) if len(pending) else frame).reset_index(drop=True)

@@ -1,0 +1,52 @@
+"""Run a grid of experiments. It resumes when run again, and vadkit report makes its tables and figures."""
+
+import argparse
+from typing import Any
+
+import vadkit
+from vadkit.cli.options import key_and_value
+
+EXAMPLE = """  vadkit bench grid.toml --out results/mine
+  vadkit bench ratio --data adbench/Classical --override model=devnet,xgboost seeds=3"""
+
+_SHOWN = 10
+
+
+def _override(text: str) -> tuple[str, Any]:
+    key, value = key_and_value(text)
+    if isinstance(value, str) and key != "set":
+        return key, [key_and_value(f"{key}={each}")[1] for each in value.split(",")]
+    return key, list(value) if isinstance(value, tuple) else value
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("grid", metavar="GRID", help="a TOML file of train's options, or one of the paper's grids in `vadkit list`")
+    add("--out", metavar="FOLDER", help="where to write (results/GRID)")
+    add("--data", metavar="FOLDER", help="where the grid's paths start (the grid's own folder)")
+    add("--override", nargs="+", action="extend", type=_override, metavar="KEY=A,B", help="replace a key of the grid")
+    add("--dry-run", action="store_true", help="check the grid and count its cells")
+    add("--jobs", type=int, metavar="N", help="cells at once (as many as the cores allow)")
+    add("--threads", type=int, metavar="N", help="for each cell (1)")
+    add("--time-limit", type=float, metavar="SECONDS", help="for each cell (none)")
+    add("--retry", action="store_true", help="run again the cells that failed or passed the limit")
+    add("--shard", metavar="I/N", help="do the Ith of N shares, from 0")
+    add("--scheduler", metavar="ADDRESS", help="run on a Dask cluster")
+
+
+def run(options: dict[str, Any]) -> dict[str, Any]:
+    overrides = dict(options.pop("override") or ())
+    return vadkit.bench.run_grid(
+        **{key: value for key, value in options.items() if value is not None}, overrides=overrides
+    )
+
+
+def describe(result: dict[str, Any]) -> str:
+    counts = f"{result['cells']:,} cells: {result['stored']:,} already stored, {result['to_run']:,}"
+    if "results" not in result:
+        return f"{counts} to run"
+    lines = [f"{counts} run; {result['failures']:,} failed" + " (--retry runs them again)" * bool(result["failures"])]
+    lines += [f"  failed: {message}" for message in list(result["failed"].values())[:_SHOWN]]
+    return "\n".join(
+        [*lines, f"Results: {result['results']}", f"For tables and figures, run vadkit report on {result['out']}"]
+    )

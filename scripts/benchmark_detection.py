@@ -19,7 +19,6 @@ import vadkit
 FPS = 30
 BACKBONES: dict[str, dict[str, Any]] = {
     "resnet18-one": {"backbone": "timm:resnet18.a1_in1k", "crops": 1},
-    "resnet50-one": {"backbone": "timm:resnet50.a1_in1k", "crops": 1},
     "xclip": {"backbone": "xclip", "crops": 1},
 }
 

@@ -12,8 +12,12 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def auc(shared, tmp_path_factory):
-    work = Path(os.environ.get("VADKIT_TEST_WORK") or tmp_path_factory.mktemp("features"))
+def work(tmp_path_factory):
+    return Path(os.environ.get("VADKIT_TEST_WORK") or tmp_path_factory.mktemp("features"))
+
+
+@pytest.fixture(scope="module")
+def auc(shared, work):
     return cache(lambda *case: measure(Case(*case), shared, work))
 
 
@@ -29,6 +33,14 @@ def test_fast_features_cost_little(auc, dataset):
     assert auc(dataset, "resnet18-fast") >= auc(dataset, "resnet18") - 0.02
 
 
-@pytest.mark.parametrize("model", ["arnet", "sultani"])
+@pytest.mark.parametrize("model", ["auto", "arnet", "sultani"])
 def test_ucf_crime(auc, model):
     assert auc("ucf-crime-i3d", "released", model) >= 0.79
+
+
+def test_the_falls_are_found_in_a_long_video(shared, work, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
+    from benchmark_detection import find_falls
+
+    events = find_falls("resnet18-one", shared / "ur-fall", work)["events"]
+    assert events["events"] == 10 and events["found"] >= 8 and events["false_alarms"] <= 2

@@ -36,6 +36,6 @@ def test_calibration_scores_only_unseen_normal_clips(tmp_path, monkeypatch, norm
 
     monkeypatch.setattr(Model, "fit", watched_fit)
     monkeypatch.setattr(Model, "score", watched_score)
-    run = vadkit.train(tmp_path / "store", labels=tmp_path / "l.csv", settings={"epochs": 1}, out=tmp_path / "run")
+    run = vadkit.train(tmp_path / "store", labels=tmp_path / "l.csv", model="iforest", out=tmp_path / "run")
     assert phrase in run.config["calibration"]["source"] and len(seen) == fits
     assert scored and all(value >= 0 and not was_seen for value, was_seen in scored)

@@ -19,6 +19,7 @@ every_method = pytest.mark.parametrize("name", METHODS)
 
 BRIEF = {
     "vadclip": {"text_encoder": "xclip"},
+    "contextmil": {"context_epochs": 3},
     "gcn": {"rounds": 1, "cleaner_epochs": 2},
     "deepsad": {"pretrain_epochs": 2},
     "feawad": {"pretrain_epochs": 2},
@@ -31,7 +32,7 @@ ENOUGH_TO_LEARN = {
     "gcn": {"epochs": 4},
     "deepsad": {"epochs": 30, "lr": 1e-3},
     "arnet": {"epochs": 150},
-    "contextmil": {"epochs": 4},
+    "contextmil": {"epochs": 150},
 }
 
 

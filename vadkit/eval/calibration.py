@@ -100,7 +100,7 @@ class Calibration:
         )
         rate = per_hour if is_supported else 1 / self.hours
         return {
-            "source": f"about {round(rate, 2):g} false alarms an hour on {footage} of normal footage, {self.method}",
+            "source": f"about {rate:.3g} false alarms an hour on {footage} of normal footage, {self.method}",
             "false_alarms_per_hour": rate,
             "calibration_hours": self.hours,
             "warning": None if is_supported else warning,

@@ -21,7 +21,17 @@ OPTIMIZERS: dict[str, Any] = {
     "amsgrad": partial(torch.optim.AdamW, amsgrad=True),
     "sgd": partial(torch.optim.SGD, momentum=0.9),
 }
-_POSITIVE = ("lr", "batch_size", "epochs", "top_k", "cleaner_lr", "cleaner_epochs", "negatives", "members", "width")
+_POSITIVE = (
+    "lr",
+    "batch_size",
+    "epochs",
+    "top_k",
+    "negatives",
+    "cleaner_lr",
+    "cleaner_epochs",
+    "context_lr",
+    "context_epochs",
+)
 
 
 @dataclass(frozen=True, kw_only=True)

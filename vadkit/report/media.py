@@ -14,7 +14,7 @@ from vadkit.extract.decode.messages import Request
 from vadkit.extract.decode.reader import Frame
 from vadkit.extract.decode.worker import open_reader
 
-_LONG_SIDE, _THUMBNAIL_SIDE = 480, 240
+_LONG_SIDE = 480
 _MOST_FRAMES_A_SECOND = 15
 
 
@@ -55,7 +55,6 @@ class _Writer:
         image.thumbnail((_LONG_SIDE, _LONG_SIDE))
         if place % self._step == 0:
             self._encode(image, place)
-        image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
         for still, file in zip(self.excerpt.stills, self.excerpt.still_files, strict=True):
             if still == number:
                 image.save(self._folder / file, quality=85)

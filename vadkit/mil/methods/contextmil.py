@@ -1,52 +1,45 @@
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
-from vadkit.mil.method import Config, Method, Stage
+from vadkit.mil.method import Method, Stage
+from vadkit.mil.methods.arnet import ARNet, ARNetConfig
 from vadkit.mil.training_set import TrainingSet
 from vadkit.mil.windows import LONG_WINDOW, Window
 
 # Clips whose standardised features have this cosine or more count fully as one scene.
 _SAME_SCENE_COSINE = 1 / 3
-# Whatever the number of videos: longer training learns the scenes instead of the events.
-_STEPS_AN_EPOCH = 50
+_ARNET_WEIGHT, _MOST_ARNET_STEPS = 4, 270  # an epoch of UCF-Crime
 
 
 @dataclass(frozen=True, kw_only=True)
-class ContextMILConfig(Config):
-    optimizer: str = "adamw"
-    lr: float = 1e-3
-    weight_decay: float = 1e-2
-    batch_size: int = 16
-    epochs: int = 10
-    min_steps: int = 0
-    lr_drops: tuple[float, ...] = (0.7,)
-    members: int = 2  # of each of the two kinds
-    width: int = 64
-    input_dropout: float = 0.6
-    dropout: float = 0.5
-    top_share: float = 0.125
-    center_weight: float = 0.0  # AR-Net's term
+class ContextMILConfig(ARNetConfig):
+    """AR-Net's settings, and the small networks' schedule."""
+
+    context_lr: float = 1e-3
+    context_epochs: int = 10
 
 
-class _Members(nn.Module):
-    """Small networks side by side, mapping (..., inputs) to logits (..., members)."""
+class _View(NamedTuple):
+    parts: tuple[str, ...]  # what its network sees of a clip
+    weight: int
+    top_share: float
+    input_dropout: float
+    steps_an_epoch: int  # whatever the number of videos: longer training learns them by heart
 
-    def __init__(self, inputs: int, config: ContextMILConfig) -> None:
-        super().__init__()
-        self.hidden = nn.Sequential(
-            nn.Linear(inputs, config.members * config.width), nn.ReLU(), nn.Dropout(config.dropout)
-        )
-        self.weight = nn.Parameter(torch.empty(config.members, config.width).uniform_(-1, 1) / math.sqrt(config.width))
-        self.bias = nn.Parameter(torch.zeros(config.members))
 
-    def forward(self, clips: Tensor) -> Tensor:
-        return (self.hidden(clips).unflatten(-1, self.weight.shape) * self.weight).sum(dim=-1) + self.bias
+_VIEWS = (
+    _View(("scene",), 2, 1 / 4, 0.0, 20),
+    _View(("clip", "change"), 1, 1 / 4, 0.0, 20),
+    _View(("clip", "change", "size of change"), 1, 1 / 8, 0.6, 50),
+)
 
 
 def scene_means(bags: Tensor) -> Tensor:
@@ -57,7 +50,7 @@ def scene_means(bags: Tensor) -> Tensor:
 
 
 class ContextMIL(Method):
-    """vadkit's own: small top-k networks, half of which also see how a clip differs from its scene.
+    """vadkit's own: AR-Net, with small top-k networks that see a clip's scene and how the clip differs from it.
 
     Nothing in it depends on the order of the clips, so it cannot learn that anomalies come mid-video.
     """
@@ -68,39 +61,59 @@ class ContextMIL(Method):
 
     def __init__(self, feature_dim: int, config: ContextMILConfig) -> None:
         super().__init__(feature_dim, config)
-        self.alone, self.in_context = _Members(feature_dim, config), _Members(3 * feature_dim, config)
-        self.input_dropout = nn.Dropout(config.input_dropout)
+        self.arnet = ARNet(feature_dim, config)
+        self.members = nn.ModuleList(
+            nn.Sequential(
+                *(nn.Dropout(view.input_dropout), nn.Linear(len(view.parts) * feature_dim, 64)),
+                *(nn.ReLU(), nn.Dropout(0.5), nn.Linear(64, 1), nn.Flatten(-2)),
+            )
+            for view in _VIEWS
+        )
         self.register_buffer("mean", torch.zeros(feature_dim))
         self.register_buffer("deviation", torch.ones(feature_dim))
 
     def window(self, segments: int) -> Window:
         return LONG_WINDOW
 
-    def logits(self, bags: Tensor) -> Tensor:
-        """Map (B, T, D) to (B, T, 2 × members)."""
+    def _parts(self, bags: Tensor) -> dict[str, Tensor]:
         clips = (bags - self.mean) / self.deviation
-        change = clips - scene_means(clips)
-        seen = self.input_dropout(torch.cat([clips, change, change.abs()], dim=-1))
-        return torch.cat([self.alone(seen[..., : clips.shape[-1]]), self.in_context(seen)], dim=-1)
+        change = clips - (scenes := scene_means(clips))
+        return {"clip": clips, "scene": scenes, "change": change, "size of change": change.abs()}
+
+    def _logits(self, member: int, parts: dict[str, Tensor]) -> Tensor:
+        return self.members[member](torch.cat([parts[name] for name in _VIEWS[member].parts], dim=-1))
 
     def forward(self, bags: Tensor) -> Tensor:
-        return self.logits(bags).mean(dim=-1).sigmoid()
+        parts, total = self._parts(bags), _ARNET_WEIGHT * self.arnet.scorer(bags).squeeze(-1)
+        for member, view in enumerate(_VIEWS):
+            total = total + view.weight * self._logits(member, parts)
+        return (total / (_ARNET_WEIGHT + sum(view.weight for view in _VIEWS))).sigmoid()
 
-    def loss(self, normal: Tensor, abnormal: Tensor) -> Tensor:
-        logits = self.logits(torch.cat([normal, abnormal]).flatten(0, 1))
-        count = math.ceil(logits.shape[1] * self.config.top_share)
-        normal_top, abnormal_top = logits.topk(count, dim=1).values.mean(dim=1).chunk(2)
-        spread = logits.chunk(2)[0].sigmoid().var(dim=1, correction=0).mean() / 2
-        return (softplus(normal_top) + softplus(-abnormal_top)).mean() + self.config.center_weight * spread
+    def _member_loss(self, member: int, normal: Tensor, abnormal: Tensor) -> Tensor:
+        logits = self._logits(member, self._parts(torch.cat([normal, abnormal])[:, 0]))
+        top = logits.topk(math.ceil(logits.shape[1] * _VIEWS[member].top_share)).values.mean(dim=1)
+        return (softplus(top[: len(normal)]) + softplus(-top[len(normal) :])).mean()
 
     def stages(self, data: TrainingSet) -> list[Stage]:
+        """Each network trains alone, on single crops, so that the time does not grow with the data."""
         self.mean, deviation = data.moments()
         self.deviation = deviation + 0.1 * deviation.mean()  # or a feature that is nearly always 0 would explode
-        crops, size = data.by_crop(), self.config.batch_size
+        config, crops = self.config, data.by_crop()
         groups = [np.flatnonzero(crops.labels == label) for label in (0, 1)]
 
-        def losses(random: np.random.Generator) -> Iterator[Tensor]:
-            for _ in range(_STEPS_AN_EPOCH):
-                yield self.loss(*(crops.read(random.choice(group, size)) for group in groups))
+        def stage(own: ContextMILConfig, network: nn.Module, loss: Callable[..., Tensor], steps: int) -> Stage:
+            def losses(random: np.random.Generator) -> Iterator[Tensor]:
+                for _ in range(steps):
+                    yield loss(*(crops.read(random.choice(group, own.batch_size)) for group in groups))
 
-        return [Stage(config=self.config, parameters=self.parameters(), steps_an_epoch=_STEPS_AN_EPOCH, losses=losses)]
+            return Stage(config=own, parameters=list(network.parameters()), steps_an_epoch=steps, losses=losses)
+
+        schedule = {"lr": config.context_lr, "epochs": config.context_epochs, "min_steps": 0, "lr_drops": (0.7,)}
+        small = replace(config, optimizer="adamw", weight_decay=0.01, batch_size=16, **schedule)
+        return [
+            stage(config, self.arnet, self.arnet.loss, min(_MOST_ARNET_STEPS, data.pair_count(config.batch_size))),
+            *(
+                stage(small, self.members[at], partial(self._member_loss, at), view.steps_an_epoch)
+                for at, view in enumerate(_VIEWS)
+            ),
+        ]

@@ -19,7 +19,7 @@ import vadkit
 FPS = 30
 BACKBONES: dict[str, dict[str, Any]] = {
     "resnet18-one": {"backbone": "timm:resnet18.a1_in1k", "crops": 1},
-    "xclip": {"backbone": "xclip", "crops": 1},
+    "mobilenetv3-random": {"backbone": "timm:mobilenetv3_large_100", "crops": 1, "weights": "random"},  # for its time
 }
 
 

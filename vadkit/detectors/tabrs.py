@@ -5,17 +5,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, embedding, linear
 
-from vadkit.detectors.deep import DeepDetector, shuffled_batches
+from vadkit.detectors.deep import DeepDetector, dropout_mask, shuffled_batches
 
 _WIDTH, _CONTEXT, _DROPOUT = 265, 96, 0.389
 _PAIRS_AT_ONCE = 32 * _CONTEXT  # whose hidden units fit a CPU's cache
 _CANDIDATES_AT_ONCE = 1 << 15
-
-
-def _kept(like: Tensor) -> Tensor:
-    """Give a dropout mask from random bytes, which a CPU draws eight times as fast as numbers."""
-    words = torch.empty(-(-like.numel() // 8), dtype=torch.int64, device=like.device).random_(-(2**63), None)
-    return words.view(torch.uint8)[: like.numel()].view(like.shape) >= round(256 * _DROPOUT)
 
 
 class _Network(nn.Module):
@@ -66,8 +60,8 @@ class _Network(nn.Module):
         ours, theirs = self.widen(keys), linear(others, self.widen.weight)
         mixed = []
         for parts in zip(*(each.split(_PAIRS_AT_ONCE // _CONTEXT) for each in (ours, context, shares)), strict=True):
-            hidden = (parts[0][:, None] - embedding(parts[1], theirs)).relu()
-            mixed.append((parts[2][:, None] @ (hidden * _kept(hidden) if self.training else hidden))[:, 0])
+            hidden = (parts[0][:, None] - embedding(parts[1], theirs)).relu_()
+            mixed.append((parts[2][:, None] @ (hidden * dropout_mask(hidden, _DROPOUT) if self.training else hidden))[:, 0])
         anomalous = (shares * self.labels[used][context]).sum(dim=1)
         values = torch.stack([shares.sum(dim=1) - anomalous, anomalous], dim=1) @ self.label_values
         values = self.embed(rows) + values + self.narrow(torch.cat(mixed) / (1 - _DROPOUT * self.training))

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
+from vadkit.detectors.deep import dropout_mask
 from vadkit.mil.method import Method, Stage
 from vadkit.mil.methods.arnet import ARNet, ARNetConfig
 from vadkit.mil.training_set import TrainingSet
@@ -46,7 +47,7 @@ def scene_means(bags: Tensor) -> Tensor:
     """Map (B, T, D) to each clip's mean of the clips like it, so that a cut to another scene is no anomaly."""
     unit = normalize(bags, dim=-1)
     weights = (unit @ unit.mT / _SAME_SCENE_COSINE).clamp(0, 1)
-    return weights @ bags / weights.sum(dim=-1, keepdim=True).clamp_min(1)
+    return weights / weights.sum(dim=-1, keepdim=True).clamp_min(1) @ bags
 
 
 class ContextMIL(Method):
@@ -64,8 +65,8 @@ class ContextMIL(Method):
         self.arnet = ARNet(feature_dim, config)
         self.members = nn.ModuleList(
             nn.Sequential(
-                *(nn.Dropout(view.input_dropout), nn.Linear(len(view.parts) * feature_dim, 64)),
-                *(nn.ReLU(), nn.Dropout(0.5), nn.Linear(64, 1), nn.Flatten(-2)),
+                *(nn.Linear(len(view.parts) * feature_dim, 64), nn.ReLU()),
+                *(nn.Dropout(0.5), nn.Linear(64, 1), nn.Flatten(-2)),
             )
             for view in _VIEWS
         )
@@ -76,12 +77,15 @@ class ContextMIL(Method):
         return LONG_WINDOW
 
     def _parts(self, bags: Tensor) -> dict[str, Tensor]:
-        clips = (bags - self.mean) / self.deviation
+        clips = (bags - self.mean).div_(self.deviation)
         change = clips - (scenes := scene_means(clips))
         return {"clip": clips, "scene": scenes, "change": change, "size of change": change.abs()}
 
     def _logits(self, member: int, parts: dict[str, Tensor]) -> Tensor:
-        return self.members[member](torch.cat([parts[name] for name in _VIEWS[member].parts], dim=-1))
+        seen, rate = torch.cat([parts[name] for name in _VIEWS[member].parts], dim=-1), _VIEWS[member].input_dropout
+        if self.training and rate:
+            seen.mul_(dropout_mask(seen, rate)).div_(1 - rate)
+        return self.members[member](seen)
 
     def forward(self, bags: Tensor) -> Tensor:
         parts, total = self._parts(bags), _ARNET_WEIGHT * self.arnet.scorer(bags).squeeze(-1)

@@ -1,9 +1,11 @@
 """What a released vadkit stored must open whole for ever. The samples are synthetic, and are never regenerated."""
 
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import vadkit
@@ -29,3 +31,37 @@ def test_a_version_1_store_can_be_continued_with_the_same_features(tmp_path):
     summary = extract(VERSION_1 / "videos", store, backbone="timm:resnet18.a1_in1k", weights=None)
     assert (summary.extracted, len(summary.skipped)) == (["normal/0"], 3)
     np.testing.assert_allclose(np.load(store / "normal/0.npy"), np.load(VERSION_1 / "store/normal/0.npy"), atol=0.05)
+
+
+@pytest.fixture
+def second(tmp_path, monkeypatch):
+    """The samples of the second release: version 2 of a video model, and version 1 of the other formats."""
+    monkeypatch.chdir(shutil.copytree(VERSION_1.with_name("2"), tmp_path / "samples"))
+
+
+@pytest.mark.parametrize("folder", ["run", "broadcast-run"])
+def test_a_stored_model_gives_its_scores_from_a_stored_release(second, folder):
+    release, run = vadkit.open_features("release"), vadkit.open_run(folder)
+    assert vadkit.release.verify("release")["failed"] == {} and len(release) == 8 and len(run.scores) == 2
+    for video, scores in run.scores.items():
+        np.testing.assert_allclose(vadkit.mil.load(folder).score_crops(release[video]), scores, atol=1e-5)
+    assert Path(vadkit.write_report(folder)).exists()
+
+
+def test_a_stored_calibration_gives_the_stored_detections_again(second):
+    stored = json.loads(Path("detections/detections.json").read_text())
+    found = vadkit.detect("run", "release", out="detections", progress=False)
+    assert found["threshold"] == pytest.approx(stored["threshold"]) and stored["incidents"]
+    assert found["incidents"] == [pytest.approx(each, abs=1e-5) for each in stored["incidents"]]
+
+
+def test_a_stored_table_run_gives_its_scores_from_its_table(second):
+    run = vadkit.open_run("table-run")
+    ranked = pd.read_csv(vadkit.rank_rows("table-run", "table.csv", out="ranked")["ranked"]).sort_values("row")
+    np.testing.assert_allclose(ranked["score"].to_numpy()[run.rows], run.scores, atol=1e-5)
+    assert ranked["probability"].between(0, 1).all()
+
+
+def test_a_stored_grid_opens_whole_and_has_nothing_to_run_again(second):
+    assert vadkit.bench.run_grid("grid.toml", out="grid")["to_run"] == 0
+    assert vadkit.bench.read_results("grid")["ap"].notna().tolist() == [True] * 4

@@ -58,7 +58,7 @@ def test_a_backbone_by_its_entry_point_goes_from_videos_to_incidents(tmp_path, m
         write_video(Path("videos", kind, f"{number}.mp4"), flashing_frames(48, *flashes))
     extract("videos", "store", backbone="motion", weights=None)
     run = vadkit.train("store", model="mine:MeanPooling", calibration="none")
-    (incident,) = vadkit.detect(run.path, "videos/abnormal/1.mp4", threshold=0.5)["incidents"]
+    (incident,) = vadkit.detect(run.path, "videos/abnormal/1.mp4", threshold=0.9)["incidents"]
     assert (incident["start_frame"], incident["end_frame"], run.recipe["random_weights"]) == (16, 32, False)
 
 

@@ -113,7 +113,7 @@ def train(
     if out is not None:
         check_unused(Path(out))
     work = Path("runs").absolute() if out is None else Path(out).absolute().parent
-    run, learner, calibration, fitter = fit_videos(
+    run, learner, calibrated, fitter = fit_videos(
         as_paths(features), as_paths(labels), checked, work, progress=progress
     )
     stores = (Path(store).resolve().name for store in run.config["features"])
@@ -123,8 +123,8 @@ def train(
         write_run(run, folder)
         learner.save(folder / MODEL_FILE)
         write_run_page(run, folder)
-        if calibration:
-            calibration.write(folder)
+        if calibrated:
+            calibrated.write(folder)
         if run.truth:
             plot_scores(run, folder / "scores.png")
     fitter.forget()

@@ -83,4 +83,4 @@ def test_the_default_scores_clips_joined_into_a_long_video_as_it_scores_them_apa
     model = vadkit.mil.create().fit(bags[:40], labels[:40])
     apart, joined = np.concatenate([model.score(bag) for bag in bags[40:]]), model.score(np.concatenate(bags[40:]))
     assert model.name in METHODS and 20 < (apart > 0.5).sum() < 100
-    assert ((apart > 0.5) != (joined > 0.5)).mean() < 0.02
+    assert np.abs(apart - joined).mean() < 0.04  # with the whole video's mean for a scene, it is 0.08

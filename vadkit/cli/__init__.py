@@ -1,6 +1,7 @@
 """The commands. Each module parses its options, calls one library function and prints."""
 
 import argparse
+import io
 import json
 import logging
 import sys
@@ -56,7 +57,8 @@ def run_command(name: str, argv: Sequence[str] | None = None) -> int:
     logger = logging.getLogger("vadkit")
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
-    stdout = sys.stdout
+    if isinstance(stdout := sys.stdout, io.TextIOWrapper):
+        stdout.reconfigure(errors="backslashreplace")  # a file's name need not fit the terminal's encoding
     try:
         with redirect_stdout(sys.stderr):  # whatever a dependency prints must not spoil --json
             result = command.run(options)

@@ -154,7 +154,7 @@ def _evaluate(
 def _write_results(folder: Path, scored: list[ScoredVideo], earlier: list[str]) -> list[dict[str, Any]]:
     for name in filter(is_safe_id, earlier):
         (folder / "scores" / f"{name}.npy").unlink(missing_ok=True)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for video in scored:
         (path := folder / "scores" / f"{video.id}.npy").parent.mkdir(parents=True, exist_ok=True)
         np.save(path, video.scores.astype(np.float32).repeat(np.diff(video.frames)))

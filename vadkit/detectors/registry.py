@@ -68,11 +68,13 @@ def create(name: str = "auto", **settings: Any) -> Detector:
     return detector.set_params(**settings)
 
 
-def create_for_run(name: str, settings: Mapping[str, Any], *, seed: int, device: str) -> Detector:
+def create_for_run(
+    name: str, settings: Mapping[str, Any], *, seed: int, device: str, callers_settings: tuple[str, ...] = ()
+) -> Detector:
     """Make a detector from a command's options, checked before any data is read."""
     detector = create(name, random_state=seed % 2**32)
     for setting in settings:
-        check_choice(f"A setting of {name}", setting, list(run_settings(detector)))
+        check_choice(f"A setting of {name}", setting, [*run_settings(detector), *callers_settings])
     _place(detector, device).set_params(**{key: plain(value) for key, value in settings.items()}).check_settings()
     return detector
 

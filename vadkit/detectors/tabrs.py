@@ -61,7 +61,8 @@ class _Network(nn.Module):
         mixed = []
         for parts in zip(*(each.split(_PAIRS_AT_ONCE // _CONTEXT) for each in (ours, context, shares)), strict=True):
             hidden = (parts[0][:, None] - embedding(parts[1], theirs)).relu_()
-            mixed.append((parts[2][:, None] @ (hidden * dropout_mask(hidden, _DROPOUT) if self.training else hidden))[:, 0])
+            kept = hidden * dropout_mask(hidden, _DROPOUT) if self.training else hidden
+            mixed.append((parts[2][:, None] @ kept)[:, 0])
         anomalous = (shares * self.labels[used][context]).sum(dim=1)
         values = torch.stack([shares.sum(dim=1) - anomalous, anomalous], dim=1) @ self.label_values
         values = self.embed(rows) + values + self.narrow(torch.cat(mixed) / (1 - _DROPOUT * self.training))

@@ -35,7 +35,8 @@ class BroadcastLearner:
         own = dict(settings)
         self.max_rows = own.pop("max_rows", MAX_ROWS)
         require(self, "max_rows", type(self.max_rows) is int and self.max_rows >= 2, "a whole number, 2 or more")
-        self._seed, self._detector = seed, create_for_run(name, own, seed=seed, device=device)
+        self._seed = seed
+        self._detector = create_for_run(name, own, seed=seed, device=device, callers_settings=("max_rows",))
 
     @property
     def settings(self) -> dict[str, Any]:

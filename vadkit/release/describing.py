@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from vadkit.data.foreign import AmbiguousAxes
 from vadkit.data.label_csv import VideoLabel
@@ -18,7 +19,7 @@ from vadkit.paths import PathLike
 
 _CARD = """# Video features
 
-{videos:,} videos, {rows:,} rows and {gigabytes:.3g} GB, in {shards} HDF5 shards, packed by vadkit {vadkit}.
+{videos:,} videos, {rows:,} rows and {size}, packed by vadkit {vadkit}. HDF5 shards: {shards}.
 
 - Each video is an array (rows, crops, dim), with crops {crops}, dim {dim} and type {dtype}.
 - {row_meaning}
@@ -99,7 +100,7 @@ def data_card(manifest: dict[str, Any], labels: Sequence[VideoLabel]) -> str:
     return _CARD.format(
         **summary,
         videos=len(manifest["videos"]),
-        gigabytes=summary["bytes"] / 1e9,
+        size=tqdm.format_sizeof(summary["bytes"], "B"),
         shards=len(manifest["shards"]),
         vadkit=manifest["vadkit"],
         row_meaning="Rows are equal divisions of each video." if manifest["pooled"] else "Rows are clips of 16 frames.",

@@ -38,9 +38,10 @@ def matmul_peak_gflops(device: str) -> float:
     size, dtype = (2048, torch.float32) if device == "cpu" else (8192, torch.float16)
     matrix = torch.randn(size, size, dtype=dtype, device=device)
     seconds = []
-    for _ in range(10):
+    # torch's MKL leaves AVX-512 unused on AMD's processors, where numpy's OpenBLAS is the faster.
+    for each in [matrix] * 10 + ([matrix.numpy()] * 10 if device == "cpu" else []):
         start = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
+        (each @ each)[0, 0].item()
         seconds.append(time.perf_counter() - start)
     return 2 * size**3 / min(seconds) / 1e9
 

@@ -18,7 +18,7 @@ import torch
 import vadkit
 
 # Only where the published schedule takes over 20 minutes on 2 cores. The lengths were set by the time that
-# they take, before any was scored.
+# they take. RTFM's batch is smaller too, since ten epochs of its own are only 130 steps.
 SHORTER: dict[str, dict[str, Any]] = {
     "rtfm": {"epochs": 10, "batch_size": 16},
     "mgfn": {"epochs": 4},

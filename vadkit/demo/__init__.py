@@ -43,5 +43,8 @@ def run_demo(
     run = unused_path(folder / "runs" / "arnet")
     trained = train(store, labels=folder / "labels.csv", model="arnet", out=run, progress=progress)
     log.info("4/4 Looking for incidents in a new video.")
-    detect(run, folder / "new", out=folder / "detections", weights=weights, progress=progress)
+    rate = 40  # two minutes of normal footage cannot support the default
+    detect(
+        run, folder / "new", out=folder / "detections", false_alarms_per_hour=rate, weights=weights, progress=progress
+    )
     return trained

@@ -171,20 +171,15 @@ def summary_plot(study: Study) -> Figure | None:
     for place, name in enumerate([*FAMILIES, "other"]):
         if members := [each for each in means if family(each) == name]:
             sizes = 30 + 120 * np.log10(1 + 10 * seconds[members].to_numpy())
-            colour = colormaps["tab20"](2 * place % 20 + place // 10)
+            colour = "black" if name == "other" else colormaps["tab20"](2 * place % 20 + place // 10)
             axes.scatter(spread[members], means[members].mean(), sizes, color=colour, alpha=0.7, label=name)
-    # Names take turns above and below, in order of height, so that neighbours' do not collide.
-    for place, (method, mean) in enumerate(means.mean().sort_values().items()):
-        side = (-1, 1)[place % 2]
-        axes.annotate(
-            method,
-            (spread[method], mean),
-            (10 * side, 0),
-            textcoords="offset points",
-            ha=("right", "left")[place % 2],
-            va="center",
-            fontsize=9,
-        )
+    points = pd.DataFrame({"x": spread[means.columns], "y": means.mean()})
+    scaled = points / (points.max() - points.min() + 1e-9) * (1, 5)  # a name is about five times as wide as high
+    for method, (x, y) in points.iterrows():
+        gaps = scaled.drop(method) - scaled.loc[method]
+        is_left = len(gaps) and gaps["x"][(gaps**2).sum(axis=1).idxmin()] > 0  # away from its nearest neighbour
+        offset, side = ((-10, 0), "right") if is_left else ((10, 0), "left")
+        axes.annotate(method, (x, y), offset, textcoords="offset points", ha=side, va="center", fontsize=9)
     axes.margins(0.15)
     axes.set(xlabel="standard deviation", ylabel=f"mean {study.metric.upper()}")
     axes.set_title("Over all scenarios; a bubble's area grows with the logarithm of the time", fontsize=10)

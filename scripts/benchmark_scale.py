@@ -51,14 +51,17 @@ def releases(work: Path) -> None:
 def evaluation(work: Path) -> None:
     """XD-Violence's test set: 800 videos, 500 of them abnormal."""
     random, frames, rows = np.random.default_rng(0), 2915, ["video,label,frames,start_frame,end_frame"]
-    (work / "scores").mkdir()
     for number in range(800):
-        np.save(work / "scores" / f"v{number}.npy", random.random(frames, np.float32))
         rows.append(f"v{number},1,{frames},900,2000" if number < 500 else f"v{number},0,{frames},,")
     (work / "labels.csv").write_text("\n".join(rows))
-    evaluate, start = vadkit.eval.evaluate_scores, time.perf_counter()
-    result = evaluate(work / "scores", labels=work / "labels.csv")
-    row(f"evaluate {result['test_frames']:,} frame scores, with intervals", f"{time.perf_counter() - start:.2f} s")
+    for level, scores in (("clip", -(-frames // 16)), ("frame", frames)):
+        (work / level).mkdir()
+        for number in range(800):
+            np.save(work / level / f"v{number}.npy", random.random(scores, np.float32))
+        evaluate, start = vadkit.eval.evaluate_scores, time.perf_counter()
+        result = evaluate(work / level, labels=work / "labels.csv")
+        seconds = time.perf_counter() - start
+        row(f"evaluate {result['test_frames']:,} frames from 800 files, a score a {level}", f"{seconds:.1f} s")
 
 
 def grids(work: Path) -> None:

@@ -29,18 +29,34 @@ def features(settings, clip):
         return engine.submit([[clip]])()[0][0]
 
 
-@pytest.mark.parametrize("name", MILLIONS_OF_PARAMETERS)
-def test_kinetics_backbones_equal_the_reference_on_both_engines(name, clip, tmp_path):
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    ("name", "engines"),
+    [
+        *[(name, "torch,openvino") for name in ("x3d", "sf50")],
+        *[(name, "torch") for name in ("i3d", "mvit")],
+        *[slow(name, "openvino") for name in ("i3d", "mvit")],
+        slow("sf", "torch,openvino"),
+    ],
+)
+def test_kinetics_backbones_equal_the_reference(name, engines, clip, tmp_path):
     crops = reference_recipe.ten_crops(clip)
     model = reference_recipe.write_fitted_weights(name, crops[[0, 7]], tmp_path / "weights.pyth")
     centre, corner = reference_recipe.features(name, model, crops[[4, 1]])
     assert (centre - corner).norm() / centre.norm() > 0.03
 
     options = {"backbone": name, "weights": str(tmp_path / "weights.pyth"), "crops": 1, "device": "cpu"}
-    published = FrozenBackbone(Settings(**options)).published_model()
-    assert round(sum(each.numel() for each in published.parameters()) / 1e6, 2) == MILLIONS_OF_PARAMETERS[name]
-    for engine in ("torch", "openvino"):
+    for engine in engines.split(","):
         assert relative_error(features(Settings(**options, engine=engine), clip)[0], centre) < 1e-4
+
+
+@pytest.mark.parametrize(("name", "millions"), MILLIONS_OF_PARAMETERS.items())
+def test_kinetics_backbones_have_the_published_size(name, millions):
+    published = FrozenBackbone(Settings(backbone=name, weights="random")).published_model()
+    assert round(sum(each.numel() for each in published.parameters()) / 1e6, 2) == millions
 
 
 @pytest.mark.parametrize(("name", "size"), [("wsadbench", (340, 256)), ("landscape", (256, 340))])
@@ -95,12 +111,17 @@ def test_other_timm_families_are_unchanged_by_tuning(clip, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "weights"), [("xclip", "random"), ("clip", "random"), pytest.param("xclip", None, marks=pytest.mark.slow)]
+    ("name", "weights", "engine"),
+    [
+        *[(name, "random", "torch") for name in ("xclip", "clip")],
+        slow("xclip", None, "openvino"),
+        slow("clip", "random", "openvino"),
+    ],
 )
 @torch.no_grad()
-def test_clip_embeddings_equal_those_of_transformers(clip, name, weights):
+def test_clip_embeddings_equal_those_of_transformers(clip, name, weights, engine):
     transformers = pytest.importorskip("transformers")
-    settings = Settings(backbone=name, weights=weights, crops=1, engine="openvino")
+    settings = Settings(backbone=name, weights=weights, crops=1, engine=engine, device="cpu")
     backbone = FrozenBackbone(settings)
     recipe = backbone.recipe
     model = (

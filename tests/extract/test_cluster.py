@@ -39,8 +39,8 @@ def test_a_cluster_that_loses_a_worker_makes_the_store_of_one_process(long_job, 
         ThreadPoolExecutor(1) as pool,
     ):
         pids = client.run(os.getpid).values()
-        job = pool.submit(extract, inputs, tmp_path / "store", crops=10, scheduler=cluster.scheduler_address)
-        os.kill(wait_until(lambda: (job.done() and job.result()) or worker_writing(pids, 100_000)), signal.SIGKILL)
+        job = pool.submit(extract, inputs, tmp_path / "store", crops=5, scheduler=cluster.scheduler_address)
+        os.kill(wait_until(lambda: (job.done() and job.result()) or worker_writing(pids, 50_000)), signal.SIGKILL)
         summary = job.result(timeout=300)
         assert max(client.run(models_loaded).values()) == 1
     assert summary.extracted == ["a", "b", "c", "d"] and list(summary.failed) == ["broken"]

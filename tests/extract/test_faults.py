@@ -24,13 +24,13 @@ def start(videos, store):
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"  # a background job ignores it
         "from vadkit.data import store_writer; store_writer.CHECKPOINT_SECONDS = 0; import vadkit.__main__"
     )
-    command = [sys.executable, "-c", code, *extract_command(videos, store, crops=10)[3:]]
+    command = [sys.executable, "-c", code, *extract_command(videos, store, crops=5)[3:]]
     return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, process_group=0)
 
 
 def is_well_into_the_long_video(store):
     with suppress(FileNotFoundError):
-        return any(path.stat().st_size > 30 * 10 * 96 * 4 for path in store.glob(".*.partial"))
+        return any(path.stat().st_size > 30 * 5 * 96 * 4 for path in store.glob(".*.partial"))
 
 
 def decoders(parent):
@@ -59,7 +59,7 @@ def test_a_stopped_run_leaves_whole_videos_only_and_resumes_inside_a_video(long_
     assert children and wait_until(lambda: all(map(has_ended, children)))
     assert list(vadkit.open_features(tmp_path)) == ["a"]
 
-    assert extract(videos, tmp_path, crops=10).clips < ALL_CLIPS - 25
+    assert extract(videos, tmp_path, crops=5).clips < ALL_CLIPS - 25
     assert_same_features(tmp_path, expected)
     assert litter(tmp_path) == []
 
@@ -76,16 +76,16 @@ def kill(event, arguments):
 sys.addaudithook(kill)
 import vadkit.__main__
 """
-    killed = subprocess.run([sys.executable, "-c", code, *extract_command(video, tmp_path, crops=10)[3:]])
+    killed = subprocess.run([sys.executable, "-c", code, *extract_command(video, tmp_path, crops=5)[3:]])
     assert killed.returncode == -9 and not list(tmp_path.glob("*.npy"))
-    extract(video, tmp_path, crops=10)
+    extract(video, tmp_path, crops=5)
     assert (tmp_path / "a.npy").read_bytes()[:128] == (long_job[1] / "a.npy").read_bytes()[:128]
     assert litter(tmp_path) == []
 
 
 @pytest.fixture
 def small_disk(tmp_path):
-    if subprocess.run(f"mount -t tmpfs -o size=200k tmpfs {tmp_path}", shell=True, capture_output=True).returncode:
+    if subprocess.run(f"mount -t tmpfs -o size=128k tmpfs {tmp_path}", shell=True, capture_output=True).returncode:
         pytest.skip("mounting a small disk needs root on Linux")
     yield tmp_path
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
@@ -94,10 +94,10 @@ def small_disk(tmp_path):
 def test_a_full_disk_stops_the_run_and_keeps_what_was_done(long_job, small_disk):
     videos, expected = long_job
     with pytest.raises(vadkit.VadkitError, match=r"No space left.*finished videos stay"):
-        extract(videos, small_disk, crops=10)
+        extract(videos, small_disk, crops=5)
     assert list(vadkit.open_features(small_disk)) == ["a"]
     subprocess.run(["mount", "-o", "remount,size=10m", small_disk], check=True)
-    assert extract(videos, small_disk, crops=10).clips < ALL_CLIPS - 25
+    assert extract(videos, small_disk, crops=5).clips < ALL_CLIPS - 25
     assert_same_features(small_disk, expected)
     assert litter(small_disk) == []
 
@@ -117,7 +117,7 @@ def test_a_lost_decoder_is_replaced_and_a_file_that_loses_two_fails_alone(
     videos, expected = long_job
     monkeypatch.setattr(process, "STALL_SECONDS", 4)
     with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(extract, videos, tmp_path, crops=10)
+        job = pool.submit(extract, videos, tmp_path, crops=5)
         wait_until(lambda: (tmp_path / "a.npy").exists())
         for _ in range(times):
             victim = wait_until(lambda: decoder_reading("b.mp4"))

@@ -174,7 +174,7 @@ def summary_plot(study: Study) -> Figure | None:
             colour = "black" if name == "other" else colormaps["tab20"](2 * place % 20 + place // 10)
             axes.scatter(spread[members], means[members].mean(), sizes, color=colour, alpha=0.7, label=name)
     points = pd.DataFrame({"x": spread[means.columns], "y": means.mean()})
-    scaled = points / (points.max() - points.min() + 1e-9) * (1, 5)  # a name is about five times as wide as high
+    scaled = points / (points.max() - points.min() + 1e-9) * [1, 5]  # a name is about five times as wide as high
     for method, (x, y) in points.iterrows():
         gaps = scaled.drop(method) - scaled.loc[method]
         is_left = len(gaps) and gaps["x"][(gaps**2).sum(axis=1).idxmin()] > 0  # away from its nearest neighbour

@@ -59,6 +59,23 @@ def test_shards_in_other_folders_merge_by_copying_even_with_a_torn_line():
     assert run_grid("g.toml", out="s0")["to_run"] == 1 and scores("s0").equals(scores("whole"))
 
 
+def test_a_table_named_by_a_date_keeps_its_name():
+    write_table("2024-03-01.npz")
+    run_grid("g.toml", out="out", overrides={"table": "2024-03-01.npz", "model": "pca"})
+    assert set(read_results("out")["data"]) == {"2024-03-01"}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [((b'"ok"', b"ok"), "is damaged"), ((b'version": 1', b'version": 99'), "Upgrade vadkit")]
+)
+def test_a_log_that_cannot_be_read_is_named(change, message):
+    run_grid("g.toml", out="out", overrides={"model": "pca"})
+    (log,) = Path("out/cells").iterdir()
+    log.write_bytes(log.read_bytes().replace(*change, 1))
+    with pytest.raises(vadkit.VadkitError, match=f"{log.name}.*{message}"):
+        read_results("out")
+
+
 def test_settings_are_axes_for_all_models_or_for_one():
     Path("g.toml").write_text(
         'table = "a.npz"\nmodel = ["devnet", "prenet"]\n[set]\nepochs = 1\ndevnet.margin = [1, 5]'

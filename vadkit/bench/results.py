@@ -13,6 +13,7 @@ from uuid import uuid4
 import pandas as pd
 import pyarrow
 import pyarrow.csv
+import pyarrow.json
 
 from vadkit.data.documents import encode_json, read_versioned
 from vadkit.data.drafts import publish
@@ -65,25 +66,35 @@ def write_description(
     publish(folder / GRID_FILE, encode_json({**heading, "outdated": outdated, "tables": earlier | tables}))
 
 
-def _records(paths: list[Path]) -> Iterator[dict[str, Any]]:
-    for path in paths:
-        with path.open("rb") as file:
-            for line in file:
-                try:
-                    record = json.loads(line)
-                    is_newer = record.pop("format_version", GRID_VERSION) > GRID_VERSION
-                except (ValueError, AttributeError, TypeError):  # cut short by a kill: its cell runs again
-                    continue
-                if is_newer:
+def _parsed(content: bytes) -> pyarrow.Table:
+    table = pyarrow.json.read_json(pyarrow.BufferReader(content))
+    dates = [(each.name, pyarrow.string()) for each in table.schema if pyarrow.types.is_timestamp(each.type)]
+    if dates:  # a table may be named 2024-03-01
+        as_text = pyarrow.json.ParseOptions(explicit_schema=pyarrow.schema(dates))
+        return pyarrow.json.read_json(pyarrow.BufferReader(content), parse_options=as_text)
+    return table
+
+
+def _pieces(path: Path) -> Iterator[pyarrow.Table]:
+    with path.open("rb") as file:
+        # A line that a kill cut short is passed over, so its cell runs again.
+        whole = (line for line in file if line.startswith(b"{") and line.endswith((b"}\n", b"}\r\n")))
+        while content := b"".join(islice(whole, _LINES_AT_ONCE)):
+            try:
+                piece = _parsed(content)
+            except pyarrow.ArrowInvalid as error:
+                raise VadkitError(f"{path}: is damaged ({error}). Restore it, or move it away.") from error
+            if "format_version" in piece.column_names:
+                if piece["format_version"].to_numpy().max() > GRID_VERSION:
                     raise VadkitError(f"{path}: has a later format version. Upgrade vadkit.")
-                yield record
+                piece = piece.drop_columns("format_version")
+            yield piece
 
 
-def _frame(records: Iterator[dict[str, Any]]) -> pd.DataFrame:
+def _frame(paths: Iterable[Path]) -> pd.DataFrame:
     """In pieces, and with text as Arrow's, which holds a million rows in a few hundred megabytes."""
     pieces = [pyarrow.table({key: pyarrow.array([], "string") for key in ("key", "slot", "status", "cause")})]
-    while chunk := list(islice(records, _LINES_AT_ONCE)):
-        pieces.append(pyarrow.Table.from_struct_array(pyarrow.array(chunk)))
+    pieces += (piece for path in paths for piece in _pieces(path))
     joined = pyarrow.concat_tables(pieces, promote_options="permissive")
     pieces.clear()
     types = {pyarrow.string(): pd.StringDtype("pyarrow"), pyarrow.bool_(): pd.BooleanDtype()}
@@ -95,12 +106,12 @@ class Stored:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._sizes = folder, dict[Path, int]()
-        self.frame = _frame(iter(()))
+        self.frame = _frame(())
 
     def refresh(self) -> Self:
         sizes = {path: os.path.getsize(path) for path in sorted((self._folder / _CELLS).glob("*.jsonl"))}
         if changed := [path for path, size in sizes.items() if self._sizes.get(path) != size]:
-            new, self._sizes = _frame(_records(changed)), sizes
+            new, self._sizes = _frame(changed), sizes
             frame = pd.concat([self.frame, new], ignore_index=True) if len(self.frame) else new
             if frame["key"].duplicated().any():  # a score outranks a failure, and a later one an earlier
                 frame = frame.assign(is_ok=frame["status"] == "ok").sort_values(["is_ok", "finished"], kind="stable")
@@ -132,6 +143,7 @@ def read_results(folder: PathLike) -> pd.DataFrame:
     if not (path / GRID_FILE).exists():
         raise VadkitError(f"{path}: is no grid and no run. Give a folder that vadkit bench or vadkit train wrote.")
     frame = Stored(path).refresh().current()
-    done = set(frame["key"])
-    pending = _frame(each for each in _records(list(path.glob(_PENDING_FILE))) if each["key"] not in done)
+    if len(pending := _frame(path.glob(_PENDING_FILE))):
+        done = set(frame["key"])
+        pending = pending[[key not in done for key in pending["key"]]]
     return (pd.concat([frame, pending]) if len(pending) else frame).reset_index(drop=True)

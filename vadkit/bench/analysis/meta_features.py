@@ -1,7 +1,6 @@
 """Numbers that describe a table, for asking where one method leads another."""
 
 import json
-import logging
 import warnings
 from pathlib import Path
 from typing import Any
@@ -19,10 +18,7 @@ from vadkit.data.drafts import publish
 from vadkit.data.protocols.rows import cut_rows
 from vadkit.data.tables.encoding import Encoding
 from vadkit.data.tables.table import Table
-from vadkit.errors import VadkitError
 from vadkit.tabular.training import split_columns
-
-log = logging.getLogger(__name__)
 
 _MOST_ROWS, _NEIGHBOURS, _GRAPH_NEIGHBOURS, _FOLDS = 2000, 20, 10, 5
 
@@ -83,17 +79,13 @@ def meta_features(raw: np.ndarray, labels: np.ndarray) -> dict[str, float]:
 
 
 def stored_meta_features(folder: Path, described: dict[str, Any]) -> dict[str, float]:
-    """Work them out once for each content of a table. One that has gone gives none."""
+    """Work them out once for each content of a table."""
     if (path := folder / "meta" / f"{Path(described['digest']).name[:24]}.json").exists():
         return json.loads(path.read_bytes())
-    try:
-        table = Table(Path(described["path"]), [described.get("label_column") or "label"])
-        label, features = split_columns(table, described.get("label_column"), described.get("ignore_columns", ()))
-        known = np.flatnonzero((labels := table.labels(label)) >= 0)
-        found = meta_features(Encoding.learn(table, features, known).apply(table)[known], labels[known])
-    except (VadkitError, ValueError) as error:
-        log.warning("%s: gets no meta-features: %s", described["path"], error)
-        return {}
+    table = Table(Path(described["path"]), [described.get("label_column") or "label"])
+    label, features = split_columns(table, described.get("label_column"), described.get("ignore_columns", ()))
+    known = np.flatnonzero((labels := table.labels(label)) >= 0)
+    found = meta_features(Encoding.learn(table, features, known).apply(table)[known], labels[known])
     path.parent.mkdir(exist_ok=True)
     publish(path, json.dumps(found).encode())
     return found

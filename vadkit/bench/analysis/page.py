@@ -1,5 +1,6 @@
 """The report on a grid: one page, with each table and figure also as files."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from itertools import combinations
@@ -18,10 +19,12 @@ from vadkit.bench.results import read_description, read_results
 from vadkit.data.drafts import publish
 from vadkit.data.protocols.ood import RATES
 from vadkit.data.tables.files import encode_csv
-from vadkit.errors import VadkitError
+from vadkit.errors import VadkitError, some
 from vadkit.progress import progress_bar
 from vadkit.report.formats import latex, markdown
 from vadkit.report.pages import write_page
+
+log = logging.getLogger(__name__)
 
 _METRICS = {
     "ap": "AP",
@@ -92,11 +95,16 @@ def _meta(study: Study, folder: Path, progress: bool) -> Iterator[Item]:
     files = dict(study.cells.reindex(columns=["name", "table"]).drop_duplicates().dropna().to_numpy().tolist())
     if len(files := {name: file for name, file in files.items() if file in described}) < _LEAST_TABLES:
         return
-    found = {}
+    found, causes = {}, {}
     with progress_bar("Meta-features", total=len(files), unit="tables", show=progress) as bar:
         for name, file in files.items():
-            found[name] = stored_meta_features(folder, described[file])
+            try:
+                found[name] = stored_meta_features(folder, described[file])
+            except (VadkitError, ValueError) as error:
+                causes[name] = error
             bar.update()
+    if causes:
+        log.warning("No meta-features for %s. The first cause: %s", some(list(causes), 3), next(iter(causes.values())))
     if (meta := pd.DataFrame(found).T.dropna(how="all")).empty:
         return
     yield Item("meta-features", "Meta-features", tables.as_text(meta.rename_axis("data"), 2))
@@ -128,11 +136,20 @@ def _items(study: Study, folder: Path, compare: Path | None, progress: bool) -> 
     yield Item("cost", "Cost", tables.cost_table(study), "Medians over the cells.")
 
 
+def _save(figure: Figure, folder: Path, name: str) -> None:
+    """Lay the figure out once for both files, since that takes longer than drawing it."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    box = figure.get_tightbbox().padded(0.1)
+    for ending in ("png", "pdf"):
+        figure.savefig(folder / f"{name}.{ending}", dpi=120, bbox_inches=box)
+
+
 def _written(item: Item, folder: Path) -> dict[str, Any]:
     shown = {"heading": item.heading, "note": item.note, "name": item.name, "table": None, "is_figure": False}
     if isinstance(item.content, Figure):
-        for ending in ("png", "pdf"):
-            item.content.savefig(folder / "figures" / f"{item.name}.{ending}", dpi=120, bbox_inches="tight")
+        _save(item.content, folder / "figures", item.name)
         return shown | {"is_figure": True}
     if isinstance(item.content, pd.DataFrame):
         for ending, encode in (("md", markdown), ("tex", latex)):

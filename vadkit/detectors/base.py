@@ -71,7 +71,12 @@ class Detector(BaseEstimator):
         check_is_fitted(self)
         rows = self._checked(X, reset=False)
         blocks = np.array_split(rows, -(-len(rows) // self.block_rows))
-        return np.concatenate([self._score(self._scaled(block)) for block in blocks])
+        # Into one array: small results kept between large temporaries stop the allocator from reusing their room.
+        first = self._score(self._scaled(blocks[0]))
+        scores = np.resize(first, len(rows))
+        for block, part in zip(blocks[1:], np.array_split(scores, len(blocks))[1:], strict=True):
+            part[:] = self._score(self._scaled(block))
+        return scores
 
     def parameter_count(self) -> int | None:
         """Count the trained weights, or give None for what has none, such as trees."""

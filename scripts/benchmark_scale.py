@@ -59,7 +59,7 @@ def evaluation(work: Path) -> None:
         for number in range(800):
             np.save(work / level / f"v{number}.npy", random.random(scores, np.float32))
         evaluate, start = vadkit.eval.evaluate_scores, time.perf_counter()
-        result = evaluate(work / level, labels=work / "labels.csv")
+        result = evaluate(work / level, labels=work / "labels.csv", level=level)
         seconds = time.perf_counter() - start
         row(f"evaluate {result['test_frames']:,} frames from 800 files, a score a {level}", f"{seconds:.1f} s")
 

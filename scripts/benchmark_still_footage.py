@@ -22,7 +22,7 @@ from scripts.altered_sites import CAMERAS, film
 from scripts.measure_places import cells_of, judge, steps_of
 from vadkit.detectors.places import Places
 from vadkit.eval.incidents import find_incidents
-from vadkit.video.pyav import PyAvReader
+from vadkit.video.readers.pyav import PyAvReader
 
 _FPS, _CLIP_FRAMES, _SLOTS, _RUNNERS = 30, 120, 10, 3
 _CAMERA = CAMERAS["walkway"]._replace(stride=1)

@@ -21,7 +21,7 @@ from vadkit.detectors.places import REASONS, Judged, Places
 from vadkit.detectors.places.signals import weighed
 from vadkit.eval import metrics
 from vadkit.video.motion import Step, StepCutter
-from vadkit.video.pyav import PyAvReader
+from vadkit.video.readers.pyav import PyAvReader
 
 _CLIPS_AN_EVENT, _CLIPS_A_TROUBLE = 10, 6
 _MOTION_SIGNALS = 4

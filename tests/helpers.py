@@ -100,7 +100,7 @@ def decode(path, **options):
 def decode_here(path, **options):
     """As `decode`, but in this process, and with the threads asked for however small the frames are."""
     pieces = []
-    with mock.patch("vadkit.video.streams._LEAST_THREADED_PIXELS", 0):
+    with mock.patch("vadkit.video.readers.streams._LEAST_THREADED_PIXELS", 0):
         found = worker._decode(worker.open_reader(Request(path, **options)), Cut(tuple(range(16))), 0, pieces.append)
     return _frames_of(pieces, found), found
 

@@ -11,7 +11,7 @@ import pytest
     [
         "import vadkit; vadkit.open_features; vadkit.open_run; vadkit.eval.metrics([0, 1], [0, 1])",
         "import vadkit.release, vadkit.protocols, vadkit.data.labels.corpus, vadkit.data.features.store_writer",
-        "import vadkit.video.worker, vadkit.video.pyav",
+        "import vadkit.video.worker, vadkit.video.readers.pyav",
         "import vadkit.cli; [__import__(f'vadkit.cli.{name}') for name in vadkit.cli.COMMANDS]",
     ],
 )

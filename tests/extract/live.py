@@ -1,5 +1,5 @@
-from vadkit.video.live_messages import Connect, Delivery
-from vadkit.video.live_worker import Connection
+from vadkit.video.live.messages import Connect, Delivery
+from vadkit.video.live.worker import Connection
 
 
 def live_pieces(request):

@@ -10,7 +10,7 @@ import vadkit
 from tests.helpers import flashing_frames, frame_number, write_video
 from vadkit.data.features.timeline import Row, Timeline
 from vadkit.report import media
-from vadkit.video import seeking
+from vadkit.video.readers import seeking
 
 WANTED = [3, 4, 39, 41, 58, 118, 119]
 

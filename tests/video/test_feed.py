@@ -10,8 +10,8 @@ from torch.nn.functional import interpolate
 from tests.helpers import decode, numbered_frame, walking_frames, write_video
 from vadkit import VadkitError
 from vadkit.video import shared
-from vadkit.video.nvdec import PlanarConverter
-from vadkit.video.pixels import Converter
+from vadkit.video.readers.nvdec import PlanarConverter
+from vadkit.video.readers.pixels import Converter
 from vadkit.video.sampling import Sampler, Sampling
 from vadkit.video.shrinking import ExactShrinker, shrink_quickly
 

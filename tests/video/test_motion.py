@@ -4,7 +4,7 @@ import pytest
 
 from vadkit.data.features import cells as layout
 from vadkit.video.motion import SUMMARY_DIM, StepCutter, grid_shape, summarise
-from vadkit.video.reader import Frame
+from vadkit.video.readers.base import Frame
 
 
 def texture(height, width, seed, low, high):

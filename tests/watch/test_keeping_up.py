@@ -7,8 +7,8 @@ import pytest
 
 from vadkit.extract.engines.base import Engine
 from vadkit.inference.sharing import Batcher
-from vadkit.video import live_packets
-from vadkit.video.live_packets import Inbox, Timed
+from vadkit.video.live import packets as live_packets
+from vadkit.video.live.packets import Inbox, Timed
 
 
 @pytest.mark.parametrize(("apart", "expected"), [(0.1, [0, *range(20, 25)]), (5, list(range(25)))])

@@ -20,7 +20,7 @@ from vadkit.data.tables.files import WRITTEN_ENDINGS, encode_embeddings
 from vadkit.embedding import encoders
 from vadkit.embedding.items import list_images, list_texts
 from vadkit.errors import VadkitError, check_choice
-from vadkit.video.images import load_image, to_rgb
+from vadkit.video.readers.images import load_image, to_rgb
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from vadkit.data.features.store_writer import write_meta
 from vadkit.data.features.timeline import CLIP_FRAMES
 from vadkit.errors import VadkitError
 from vadkit.video.process import Decoder, DecoderLost
-from vadkit.video.reader import ASSUMED_RATE
+from vadkit.video.readers.base import ASSUMED_RATE
 from vadkit.video.sources import Source, describe_source
 
 

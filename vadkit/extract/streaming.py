@@ -13,7 +13,7 @@ from vadkit.extract.engines.base import Engine, Pixels
 from vadkit.extract.scene_rows import SceneRows
 from vadkit.extract.settings import Settings
 from vadkit.video.cutting import Cut, Cutter, Piece
-from vadkit.video.reader import Frame
+from vadkit.video.readers.base import Frame
 from vadkit.video.sampling import Sampler, Sampling
 
 if TYPE_CHECKING:

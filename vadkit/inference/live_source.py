@@ -14,7 +14,7 @@ from vadkit._runtime.children import LOST, Child
 from vadkit.errors import VadkitError
 from vadkit.extract.settings import check_fps
 from vadkit.video.cutting import Cut
-from vadkit.video.live_messages import Connect, Delivery, Ended
+from vadkit.video.live.messages import Connect, Delivery, Ended
 from vadkit.video.messages import Request
 from vadkit.video.process import STALL_SECONDS
 
@@ -141,7 +141,7 @@ class LiveSource:
         """A process of its own decodes it, so that a crash or a hang costs one connection."""
         patience, message = 2 * STALL_SECONDS + (connect.request.patience or 0), None
         try:
-            child = self._child = self._child or Child("vadkit.video.live_worker", _ENVIRONMENT)
+            child = self._child = self._child or Child("vadkit.video.live.worker", _ENVIRONMENT)
             child.send(connect)
             while not (isinstance(message, Ended) or self._stopping.is_set()):
                 if isinstance(message := child.receive(patience), Delivery):

@@ -27,7 +27,7 @@ from vadkit.inference.places import Region, Size, read_regions
 from vadkit.inference.scorers import Cells, LiveClips, Scorer, WholeVideos, future_clips
 from vadkit.inference.thresholds import NoCalibration, ThresholdOptions
 from vadkit.training.adapting import load_model
-from vadkit.video.reader import Frame, check_frame_size
+from vadkit.video.readers.base import Frame, check_frame_size
 
 if TYPE_CHECKING:
     from vadkit.extract.frozen import FrozenBackbone

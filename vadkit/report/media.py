@@ -15,7 +15,7 @@ from PIL import Image
 
 from vadkit._io.drafts import publish
 from vadkit.data.features.timeline import Timeline
-from vadkit.video.seeking import Picture, Size, read_pictures
+from vadkit.video.readers.seeking import Picture, Size, read_pictures
 
 _EXCERPT_SIDE, _STILL_SIDE, _PART_SIDE = 480, 960, 854
 _MOST_FRAMES_A_SECOND = 15

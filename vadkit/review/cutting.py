@@ -11,7 +11,7 @@ import numpy as np
 
 from vadkit.data.features.timeline import Timeline
 from vadkit.report.media import mean_rate, pictures_of
-from vadkit.video.seeking import PacketIndex, open_video
+from vadkit.video.readers.seeking import PacketIndex, open_video
 
 # Those that players expect in an MP4, though it can hold more.
 _VIDEO_CODECS, _AUDIO_CODECS = {"h264", "hevc", "mpeg4", "av1", "vp9"}, {"aac", "mp3", "opus"}

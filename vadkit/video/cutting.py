@@ -8,7 +8,7 @@ import numpy as np
 
 from vadkit.data.features.recipe import Recipe
 from vadkit.data.features.timeline import ASSUMED_FPS, CLIP_FRAMES
-from vadkit.video.reader import Frame
+from vadkit.video.readers.base import Frame
 from vadkit.video.sampling import Sampler, Sampling
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from vadkit.video.cutting import SceneStep
 from vadkit.video.motion import Step, StepCutter
-from vadkit.video.reader import Frame
+from vadkit.video.readers.base import Frame
 
 _SECONDS_BETWEEN_LOOKS = 0.99
 

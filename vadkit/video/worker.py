@@ -9,9 +9,9 @@ from vadkit._runtime.children import Send, serve
 from vadkit.errors import VadkitError, some
 from vadkit.video.cutting import ASSUMED_FPS, Cut, Cutter
 from vadkit.video.messages import Failed, Finished, Heartbeat, Request
-from vadkit.video.reader import Frame, Reader
+from vadkit.video.readers.base import Frame, Reader
 from vadkit.video.shared import Packer
-from vadkit.video.tally import Tally
+from vadkit.video.timing.tally import Tally
 
 _HEARTBEAT_SECONDS = 0.5
 _packer = cache(Packer)  # its blocks outlast a video
@@ -20,15 +20,15 @@ _packer = cache(Packer)  # its blocks outlast a video
 def open_reader(request: Request) -> Reader:
     kind: type[Reader]
     if request.path.is_dir():
-        from vadkit.video.images import ImageFolderReader as kind
+        from vadkit.video.readers.images import ImageFolderReader as kind
     elif request.decoder == "decord":
-        from vadkit.video.decord import DecordReader as kind
+        from vadkit.video.readers.decord import DecordReader as kind
     elif request.decoder == "cuda":
-        from vadkit.video.nvdec import NvdecReader
+        from vadkit.video.readers.nvdec import NvdecReader
 
         return NvdecReader(request)
     else:
-        from vadkit.video.pyav import PyAvReader as kind
+        from vadkit.video.readers.pyav import PyAvReader as kind
     return kind(request.path, fps=request.fps, threads=request.threads)
 
 

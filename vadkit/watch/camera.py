@@ -19,7 +19,7 @@ from vadkit.inference.live_source import LiveSource, source_name, stretches, wai
 from vadkit.inference.places import Size
 from vadkit.inference.predictor import Predictor
 from vadkit.video.cutting import Piece
-from vadkit.video.live_messages import Delivery
+from vadkit.video.live.messages import Delivery
 from vadkit.watch.alerts import Alerts
 from vadkit.watch.archive import Archive
 from vadkit.watch.evidence import Evidence, Moment, Recent

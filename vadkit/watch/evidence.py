@@ -13,7 +13,7 @@ import msgspec
 from vadkit.data.detections.folder import MEDIA
 from vadkit.data.detections.footage import Footage, Found
 from vadkit.eval.tracking import Incident, Step
-from vadkit.video.live_messages import Delivery
+from vadkit.video.live.messages import Delivery
 from vadkit.watch.outbox import Alert
 from vadkit.watch.reel import Reel
 from vadkit.watch.stores import Seen, timeline_of

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ImageDraw
 
 from vadkit.eval.tracking import Box
-from vadkit.video.live_messages import Packet
+from vadkit.video.live.messages import Packet
 
 _TICK = Fraction(1, 90_000)
 _SAME_TIME = 1e-3

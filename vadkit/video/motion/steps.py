@@ -8,7 +8,7 @@ import numpy as np
 from vadkit.data.features import cells as layout
 from vadkit.video.motion.grid import CELL_PIXELS, describe_look, grid_shape, pool, quantile, shrink
 from vadkit.video.motion.movers import measure_motion
-from vadkit.video.reader import Frame
+from vadkit.video.readers.base import Frame
 
 _LONGEST_STEP = 0.5
 _EARLY = 0.01  # seconds by which rounded timestamps may fall short

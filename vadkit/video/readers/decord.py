@@ -7,8 +7,8 @@ import numpy as np
 
 from vadkit.data.features.timeline import CLIP_FRAMES
 from vadkit.errors import VadkitError
-from vadkit.video.pyav import PyAvReader
-from vadkit.video.reader import Frame
+from vadkit.video.readers.base import Frame
+from vadkit.video.readers.pyav import PyAvReader
 
 _BYTES_AT_ONCE = 24 << 20
 

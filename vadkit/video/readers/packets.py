@@ -8,10 +8,10 @@ from typing import Any
 
 import av
 
-from vadkit.video.holes import Packets, first_stamp, with_holes_marked
-from vadkit.video.leaps import ReadAhead, readmitted
-from vadkit.video.losses import Decoded, Losses
-from vadkit.video.streams import has_timestamps, to_seconds
+from vadkit.video.readers.streams import has_timestamps, to_seconds
+from vadkit.video.timing.holes import Packets, first_stamp, with_holes_marked
+from vadkit.video.timing.leaps import ReadAhead, readmitted
+from vadkit.video.timing.losses import Decoded, Losses
 
 
 @contextmanager

@@ -7,8 +7,16 @@ from itertools import chain, islice
 from statistics import median
 from typing import Any, NamedTuple
 
-from vadkit.video.losses import MAX_HELD_SECONDS, Decoded, Losses
-from vadkit.video.strays import LEAP_SECONDS, USUAL_STEPS, comes_back, is_ahead, is_stray_first, is_stuck, share_of_room
+from vadkit.video.timing.losses import MAX_HELD_SECONDS, Decoded, Losses
+from vadkit.video.timing.strays import (
+    LEAP_SECONDS,
+    USUAL_STEPS,
+    comes_back,
+    is_ahead,
+    is_stray_first,
+    is_stuck,
+    share_of_room,
+)
 
 _MOST_REORDERED, _NOTICED_WITHIN = 5, 4  # frames
 _NOTABLE_SECONDS = 1.0  # a stamp that is wrong by less is only jitter

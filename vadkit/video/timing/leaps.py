@@ -6,7 +6,7 @@ from typing import Any
 
 import av
 
-from vadkit.video.holes import Packets
+from vadkit.video.timing.holes import Packets
 
 _MOST_WAITING_BYTES, _MOST_WAITING_PACKETS = 64 << 20, 10_000
 

@@ -16,11 +16,11 @@ import av
 from vadkit._runtime.children import Send, serve
 from vadkit.errors import VadkitError
 from vadkit.video.cutting import Cutter
-from vadkit.video.live import LiveReader, silent_seconds
-from vadkit.video.live_messages import Connect, Delivery, Ended, Packet
-from vadkit.video.live_packets import Inbox, Repeats, Retimer, Timed
+from vadkit.video.live.messages import Connect, Delivery, Ended, Packet
+from vadkit.video.live.opening import LiveReader, silent_seconds
+from vadkit.video.live.packets import Inbox, Repeats, Retimer, Timed
 from vadkit.video.messages import Heartbeat
-from vadkit.video.reader import Frame
+from vadkit.video.readers.base import Frame
 
 _REFUSALS = av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError
 _STALLED = "it stopped sending"

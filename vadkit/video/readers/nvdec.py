@@ -9,8 +9,8 @@ from av.video.reformatter import VideoReformatter
 
 from vadkit.errors import VadkitError
 from vadkit.video.messages import Request
-from vadkit.video.pixels import Converter
-from vadkit.video.pyav import PyAvReader
+from vadkit.video.readers.pixels import Converter
+from vadkit.video.readers.pyav import PyAvReader
 
 _PLANAR = {"nv12": "yuv420p", "nv16": "yuv422p", "p010le": "yuv420p10le", "p210le": "yuv422p10le"}
 

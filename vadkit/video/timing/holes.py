@@ -7,7 +7,7 @@ from typing import Any
 import av
 import numpy as np
 
-from vadkit.video.streams import stated_rate, to_seconds
+from vadkit.video.readers.streams import stated_rate, to_seconds
 
 Packets = Iterator[av.Packet | None]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vadkit.data.features.timeline import CLIP_FRAMES
-from vadkit.video.reader import Frame
+from vadkit.video.readers.base import Frame
 
 
 class Tally:

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
-from vadkit.video.losses import MAX_HELD_SECONDS
+from vadkit.video.timing.losses import MAX_HELD_SECONDS
 
 USUAL_STEPS = 1.5  # from one frame to the next; more is a gap
 LEAP_SECONDS = 10.0

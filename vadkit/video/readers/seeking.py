@@ -15,10 +15,10 @@ from av.video.reformatter import VideoReformatter
 from vadkit._io.files import stamp
 from vadkit.errors import VadkitError
 from vadkit.video.messages import Request
-from vadkit.video.packets import ffmpeg_complaints
-from vadkit.video.pixels import Converter
-from vadkit.video.pyav import PyAvReader
-from vadkit.video.streams import use_threads
+from vadkit.video.readers.packets import ffmpeg_complaints
+from vadkit.video.readers.pixels import Converter
+from vadkit.video.readers.pyav import PyAvReader
+from vadkit.video.readers.streams import use_threads
 from vadkit.video.worker import open_reader
 
 Size = tuple[int, int]  # width, height

@@ -7,7 +7,7 @@ from typing import Any
 import av
 
 from vadkit.video.messages import Request
-from vadkit.video.pyav import PyAvReader
+from vadkit.video.readers.pyav import PyAvReader
 
 SILENT_SECONDS = 5.0  # after which a stream has stalled
 _SEGMENT_SECONDS = 25.0  # the same for HLS, which is silent until its next segment is whole

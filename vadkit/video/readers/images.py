@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from vadkit.errors import VadkitError, some
-from vadkit.video.reader import Frame, Reader, check_frame_size, too_large
+from vadkit.video.readers.base import Frame, Reader, check_frame_size, too_large
 from vadkit.video.sources import frame_files
 
 

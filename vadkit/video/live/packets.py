@@ -7,7 +7,7 @@ from collections import OrderedDict, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from vadkit.video.packets import to_seconds
+from vadkit.video.readers.packets import to_seconds
 
 _MOST_GROUPS = 50_000  # a day's key frames
 _BACKWARD_SECONDS, _FORWARD_SECONDS = 1.0, 10.0  # a longer jump is a clock being set

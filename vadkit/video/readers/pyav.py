@@ -9,12 +9,12 @@ import av
 from av.container import InputContainer
 
 from vadkit.errors import VadkitError, some
-from vadkit.video import streams
-from vadkit.video.clock import Clock
-from vadkit.video.losses import MAX_HELD_SECONDS, Losses
-from vadkit.video.packets import decode_frames, ffmpeg_complaints, read_packets
-from vadkit.video.pixels import Converter
-from vadkit.video.reader import ASSUMED_RATE, MAX_FRAME_PIXELS, Frame, Reader, check_frame_size
+from vadkit.video.readers import streams
+from vadkit.video.readers.base import ASSUMED_RATE, MAX_FRAME_PIXELS, Frame, Reader, check_frame_size
+from vadkit.video.readers.packets import decode_frames, ffmpeg_complaints, read_packets
+from vadkit.video.readers.pixels import Converter
+from vadkit.video.timing.clock import Clock
+from vadkit.video.timing.losses import MAX_HELD_SECONDS, Losses
 
 _REMEDY = "Check that it plays, and replace or remove it."
 _FALLBACK_RATE = 25.0

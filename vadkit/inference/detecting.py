@@ -12,13 +12,13 @@ from vadkit._io.addresses import safe_address
 from vadkit._io.folders import staged
 from vadkit._io.paths import PathLike, as_paths
 from vadkit._runtime.progress import progress_bar
+from vadkit.data.clock_time import Recorded, join_consecutive, parse_start_time
 from vadkit.data.detections.folder import SUMMARY_FILE, claim_detections, write_frames
 from vadkit.data.features.timeline import ASSUMED_FPS, Row, Timeline
 from vadkit.errors import VadkitError, some
 from vadkit.eval.incidents import MERGE_SECONDS
 from vadkit.eval.thresholds import Threshold
 from vadkit.extract.settings import check_fps
-from vadkit.inference.clock_time import Recorded, join_consecutive, parse_start_time
 from vadkit.inference.inputs import Inputs, extract_inputs, open_inputs
 from vadkit.inference.predictor import MOSTLY, UNFAMILIAR, Predictor, open_predictor
 from vadkit.inference.recordings import Recording, picture_size, score_recording

@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any
 
 from vadkit._io.paths import PathLike
+from vadkit.data.clock_time import parse_start_time
 from vadkit.eval.incidents import MERGE_SECONDS
 from vadkit.eval.tracking import Incident, Step, Tracker
-from vadkit.inference.clock_time import parse_start_time
 from vadkit.inference.live_source import LiveSource, stretches
 from vadkit.inference.predictor import open_predictor
 

@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from vadkit import VadkitError
-from vadkit.inference.clock_time import Recorded, join_consecutive, parse_start_time, time_in_name
+from vadkit.data.clock_time import Recorded, join_consecutive, parse_start_time, time_in_name
 
 AFTERNOON = datetime(2026, 3, 1, 14, 5)
 

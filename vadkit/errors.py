@@ -15,6 +15,17 @@ def some(names: Iterable[object], most: int = 10) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def describe(error: BaseException) -> str:
+    """Give an exception's kind and the first line of its message."""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}" if first_line else type(error).__name__
+
+
+def our_fault(cause: str) -> str:
+    """Word a failure for which the user's input is not to blame."""
+    return f"vadkit or one of its libraries failed ({cause}). Report this, with the output of `vadkit doctor`."
+
+
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:
     if value not in choices:
         raise VadkitError(f"{option} cannot be {value!r}. Choose from: {some(choices, 50)}.")

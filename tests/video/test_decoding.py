@@ -114,6 +114,29 @@ def test_tags_need_not_be_utf8(tmp_path):
     assert numbers(decode(path)[0]) == [0, 1, 2]
 
 
+@pytest.mark.parametrize(
+    ("failure", "said", "blames_the_file"),
+    [
+        ("TypeError('no such argument')", r"one of its libraries failed \(TypeError: no such argument", False),
+        ("SystemExit(1)", r"one of its libraries failed \(exit status 1", False),
+        ("OSError(5, 'Input/output error')", "Input/output error.*Check the disk", False),
+        ("av.InvalidDataError(1, 'Invalid data')", "cannot be decoded", True),
+    ],
+)
+def test_only_what_ffmpeg_refuses_is_blamed_on_the_file(tmp_path, monkeypatch, failure, said, blames_the_file):
+    path = write_video(tmp_path / "a.mp4", 3)
+    (tmp_path / "broken_worker.py").write_text(
+        "import av\nfrom vadkit.video import worker\n"
+        f"def fail(request): raise {failure}\n"
+        "worker.open_reader = fail\nworker.serve(worker._answer)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("vadkit.video.process._WORKER", "broken_worker")
+    with pytest.raises(VadkitError, match=said) as raised:
+        decode(path)
+    assert ("Export it again" in str(raised.value)) == blames_the_file
+
+
 def test_a_frame_past_the_limit_is_refused_from_its_header(tmp_path):
     (tmp_path / "a.y4m").write_bytes(b"YUV4MPEG2 W10000 H10000 F25:1 C420\nFRAME\n")
     with pytest.raises(VadkitError, match="10000 × 10000, past the limit"):

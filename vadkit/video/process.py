@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from vadkit._runtime.children import LOST, Child
-from vadkit.errors import VadkitError
+from vadkit.errors import VadkitError, our_fault
 from vadkit.video.cutting import Piece
 from vadkit.video.messages import Failed, Finished, Heartbeat, Request
 from vadkit.video.shared import Arena, Parcel
@@ -83,6 +83,8 @@ class Decoder:
             ) from error
         except LOST as error:
             cause = child.cause_of_death()
+            if child.process.returncode > 0:  # Python gave up, as on a failed import; a codec dies by a signal
+                raise DecoderLost(f"its decoder stopped, because {our_fault(cause)}") from error
             raise DecoderLost(f"its decoder crashed ({cause}). Export it again as H.264.") from error
         finally:
             if not isinstance(message, Finished | Failed):

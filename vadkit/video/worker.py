@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
+import av
+
 from vadkit._runtime.children import Send, serve
-from vadkit.errors import VadkitError, some
+from vadkit.errors import VadkitError, describe, our_fault, some
 from vadkit.video.cutting import ASSUMED_FPS, Cut, Cutter
 from vadkit.video.messages import Failed, Finished, Heartbeat, Request
 from vadkit.video.readers.base import Frame, Reader
@@ -74,14 +76,23 @@ def _serve(request: Request, send: Send) -> dict[str, Any]:
     return _decode(reader, request.cut, request.first_frame, send)
 
 
+def _cause(error: Exception) -> str:
+    """Blame the file only for what FFmpeg finds wrong with it."""
+    if isinstance(error, OSError | MemoryError):
+        return f"cannot be read ({describe(error)}). Check the disk and the free memory."
+    if isinstance(error, av.FFmpegError):
+        return f"cannot be decoded ({describe(error)}). Export it again as H.264."
+    return f"was not read, because {our_fault(describe(error))}"
+
+
 def _answer(request: Request, send: Send) -> Finished | Failed:
     start = time.process_time()
     try:
         found = _serve(request, lambda message: send(_packer(request.arena).pack(message)))
     except VadkitError as error:
         return Failed(str(error))
-    except Exception as error:  # whatever one strange file does to a codec library, the rest go on
-        return Failed(f"cannot be decoded ({type(error).__name__}: {error}). Export it again as H.264.")
+    except Exception as error:  # whatever happens on one file, the rest go on
+        return Failed(_cause(error))
     return Finished(found, time.process_time() - start)
 
 

@@ -4,10 +4,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-import av
-
 from vadkit.video.messages import Request
-from vadkit.video.readers.pyav import PyAvReader
+from vadkit.video.readers.pyav import PyAvReader, open_input
 
 SILENT_SECONDS = 5.0  # after which a stream has stalled
 _SEGMENT_SECONDS = 25.0  # the same for HLS, which is silent until its next segment is whole
@@ -54,8 +52,8 @@ class LiveReader(PyAvReader):
     def _open_container(self, options: dict[str, str]) -> Any:
         if self._address:
             options, timeout = options | _QUICK_START | _STREAM_OPTIONS, (_OPEN_SECONDS, silent_seconds(self._address))
-            return av.open(self._address, options=options, metadata_errors="replace", timeout=timeout)
+            return open_input(self._address, options=options, timeout=timeout)
         if self._patience is None:
             return super()._open_container(options)
         file = _GrowingFile(self.path, self._patience)
-        return av.open(file, "r", options=options | _QUICK_START, metadata_errors="replace")
+        return open_input(file, options=options | _QUICK_START)

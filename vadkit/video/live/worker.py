@@ -135,7 +135,9 @@ class Connection(LiveReader):
 
 def _failure(error: BaseException) -> Ended:
     """Word it from the error's number alone, since its message holds the address."""
-    cause = _STALLED if isinstance(error, av.error.ExitError) else getattr(error, "strerror", type(error).__name__)
+    if isinstance(error, av.error.ExitError):
+        return Ended(_STALLED)
+    cause = getattr(error, "strerror", None) or f"vadkit or a library failed with {type(error).__name__}"
     return Ended(cause, is_refused=isinstance(error, _REFUSALS))
 
 

@@ -10,7 +10,7 @@ from av.video.reformatter import VideoReformatter
 from vadkit.errors import VadkitError
 from vadkit.video.messages import Request
 from vadkit.video.readers.pixels import Converter
-from vadkit.video.readers.pyav import PyAvReader
+from vadkit.video.readers.pyav import PyAvReader, open_input
 
 _PLANAR = {"nv12": "yuv420p", "nv16": "yuv422p", "p010le": "yuv420p10le", "p210le": "yuv422p10le"}
 
@@ -37,7 +37,7 @@ class NvdecReader(PyAvReader):
     def _open_container(self, options: dict[str, str]) -> Any:
         try:
             hwaccel = HWAccel("cuda", device=str(self._gpu), allow_software_fallback=True)
-            return av.open(str(self.path), options=options, metadata_errors="replace", hwaccel=hwaccel)
+            return open_input(str(self.path), options=options, hwaccel=hwaccel)
         except (av.FFmpegError, ValueError) as error:
             super()._open_container(options).close()  # raises if the fault is the file's
             raise VadkitError(

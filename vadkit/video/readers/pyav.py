@@ -20,6 +20,13 @@ _REMEDY = "Check that it plays, and replace or remove it."
 _FALLBACK_RATE = 25.0
 # A doubtful timestamp waits for this many frames. They take memory, and on a live source they are a delay.
 _LEAST_LOOKAHEAD, _MOST_LOOKAHEAD, _LOOKAHEAD_PIXELS = 4, 32, 1 << 27
+# Tags need not be UTF-8. PyAV 18 refuses such a file unless it is told otherwise; later ones escape the bytes.
+_LENIENT_TAGS = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+
+
+def open_input(source: object, **arguments: Any) -> InputContainer:
+    """Open a path, an address or a file object for reading, with the arguments of `av.open`."""
+    return av.open(source, "r", **_LENIENT_TAGS, **arguments)  # type: ignore[call-overload]
 
 
 class PyAvReader(Reader):
@@ -27,7 +34,7 @@ class PyAvReader(Reader):
     converter = Converter
 
     def _open_container(self, options: dict[str, str]) -> Any:
-        return av.open(str(self.path), options=options, metadata_errors="replace")
+        return open_input(str(self.path), options=options)
 
     @contextmanager
     def _open(self) -> Iterator[tuple[Any, Any]]:

@@ -19,7 +19,7 @@ from .inference.predictor import open_predictor as open_predictor
 from .inference.ranking import rank_rows as rank_rows
 from .review.exporting import export_incident as export_incident
 from .review.forgetting import forget as forget
-from .review.serving import serve_review as serve_review
+from .review.server import serve_review as serve_review
 from .training.seeds import train_seeds as train_seeds
 from .training.tables import train_table as train_table
 from .training.testing import evaluate_transfer as evaluate_transfer

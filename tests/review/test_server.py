@@ -1,17 +1,25 @@
 import io
 import json
+import re
+import socket
 import subprocess
 import sys
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 import av
 import pytest
+from werkzeug.test import Client
 
 import vadkit
 from tests.data.detections.drawn import footage, write_detections
 from tests.helpers import frame_number
 from vadkit.data.labels.marks import Mark, read_marks
-from vadkit.review.app import create_app
+from vadkit.review.access import KeyCheck
+from vadkit.review.routes import create_app
+from vadkit.review.server import host_in_address
 
 FIRST = {"video": "gate/monday", "start": 2}
 
@@ -21,29 +29,83 @@ def client(folder):
     return create_app(folder).test_client()
 
 
+def status_of(address, body=None, **headers):
+    content = body and json.dumps(body).encode()
+    try:
+        with urlopen(Request(address, content, {"Content-Type": "application/json", **headers})) as reply:
+            return reply.status
+    except HTTPError as refusal:
+        with refusal:
+            return refusal.code
+
+
+def page_of(address):
+    with urlopen(address) as reply:
+        return reply.url
+
+
 def test_the_command_prints_its_address_and_a_mark_outlasts_a_kill(folder):
-    with subprocess.Popen(
-        [sys.executable, "-m", "vadkit", "review", folder], stdout=subprocess.PIPE, text=True
-    ) as server:
+    command = [sys.executable, "-m", "vadkit", "review", folder]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = server.stdout.readline().strip()
-            body = json.dumps({**FIRST, "verdict": "event"}).encode()
-            urlopen(Request(f"{address}verdict", body, {"Content-Type": "application/json"})).close()
+            assert re.fullmatch(r"http://127.0.0.1:\d+/\?key=[0-9a-f]{32}", address)
+            assert status_of(f"{page_of(address)}verdict", {**FIRST, "verdict": "event"}) == 200
             with pytest.raises(vadkit.VadkitError, match="another --port"):
-                vadkit.serve_review(folder, port=int(address.removeprefix("http://127.0.0.1:").strip("/")))
+                vadkit.serve_review(folder, port=urlsplit(address).port)
         finally:
             server.kill()
     assert [mark.verdict for mark in read_marks(folder / "marks.csv")] == ["event"]
 
 
-@pytest.mark.parametrize(
-    "headers",
-    [{"Host": "other.example"}, {"Origin": "http://localhost:1"}, {"Origin": "null"}, {"Sec-Fetch-Site": "cross-site"}],
-)
-def test_another_sites_requests_are_refused(client, folder, headers):
-    assert client.post("/verdict", json={**FIRST, "verdict": "event"}, headers=headers).status_code == 403
-    assert client.get("/part/0?video=gate/monday", headers=headers).status_code == 403
+def test_nothing_is_served_or_changed_without_the_key(folder, address):
+    root, excerpt = address.partition("?")[0], next(folder.glob("media/*.webm")).name
+    with vadkit.serve_review(folder) as other:
+        wrong = other.address.partition("=")[2]
+    for path in "", f"media/{excerpt}", "part/0?video=gate/monday":
+        assert status_of(page_of(address) + path) == 200
+        assert status_of(root + path) == status_of(f"{root}{wrong}/{path}") == 403
+    assert status_of(f"{root}?key={wrong}") == status_of(f"{root}?key=%C3%A9") == 403
+    assert status_of(f"{root}verdict", {**FIRST, "verdict": "event"}) == 403
     assert not (folder / "marks.csv").exists()
+
+
+def test_a_chosen_host_and_a_lasting_key(folder, monkeypatch):
+    monkeypatch.setenv("VADKIT_REVIEW_KEY", "short")
+    with pytest.raises(vadkit.VadkitError, match="16 or more"):
+        vadkit.serve_review(folder)
+    monkeypatch.setenv("VADKIT_REVIEW_KEY", "a-key-of-the-sites-own")
+    with vadkit.serve_review(folder, host="127.0.0.2") as server:
+        assert re.fullmatch(r"http://127.0.0.2:\d+/\?key=a-key-of-the-sites-own", server.address)
+        assert status_of(server.address) == 200
+    assert [host_in_address(each) for each in ("0.0.0.0", "::1")] == [socket.gethostname(), "[::1]"]
+
+
+def test_on_a_network_any_name_of_the_machine_serves(folder):
+    client = Client(KeyCheck(create_app(folder), "the-key", is_local=False))
+    assert client.get("/the-key/", headers={"Host": "recorder.example"}).status_code == 200
+    assert client.get("/", headers={"Host": "recorder.example"}).status_code == 403
+
+
+def test_another_sites_requests_are_refused(folder, address):
+    page = page_of(address)
+    foreign = {"Host": "other.example"}, {"Origin": "http://localhost:1"}, {"Origin": "null"}
+    for headers in *foreign, {"Sec-Fetch-Site": "cross-site"}:
+        assert status_of(f"{page}verdict", {**FIRST, "verdict": "event"}, **headers) == 403
+        assert status_of(f"{page}part/0?video=gate/monday", **headers) == 403
+    assert not (folder / "marks.csv").exists()
+
+
+def test_footage_is_its_owners_alone_unless_the_user_says_otherwise(folder, tmp_path, monkeypatch):
+    def export_mode():
+        return Path(vadkit.export_incident(folder, 1, out=tmp_path)["file"]).stat().st_mode & 0o777
+
+    assert {file.stat().st_mode & 0o777 for file in folder.glob("media/*")} == {export_mode()} == {0o600}
+    monkeypatch.setenv("VADKIT_FOOTAGE_MODE", "640")
+    assert export_mode() == 0o640
+    monkeypatch.setenv("VADKIT_FOOTAGE_MODE", "group")
+    with pytest.raises(vadkit.VadkitError, match="Give 600"):
+        export_mode()
 
 
 def test_only_the_incidents_media_are_served(client, folder):

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import io
 import os
+import re
 import struct
 import sys
 from collections.abc import Iterator
@@ -11,7 +12,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+from vadkit.errors import VadkitError
+
 SUFFIX = ".partial"
+_FOOTAGE_ENDINGS = (".jpg", ".mp4", ".webm")
 # One byte that no file reaches: on SMB, a locked range cannot be read or written through another descriptor.
 _LOCK = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 1 << 62, 1, 0)
 
@@ -25,6 +29,14 @@ def _lock(file: io.FileIO, *, wait: bool) -> None:
             fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except PermissionError as error:  # how SMB says that it is taken
         raise BlockingIOError(errno.EAGAIN, error.strerror) from error
+
+
+def footage_mode() -> int:
+    """Give the permissions of a new file that holds footage: its owner's alone, unless the user says otherwise."""
+    mode = os.environ.get("VADKIT_FOOTAGE_MODE") or "600"
+    if not re.fullmatch(r"0?6[046]{2}", mode):
+        raise VadkitError(f"VADKIT_FOOTAGE_MODE cannot be {mode!r}. Give 600 (you), 640 (your group) or 644 (all).")
+    return int(mode, 8)
 
 
 @contextmanager
@@ -45,10 +57,15 @@ class Draft:
         self.file = open(descriptor, "r+b", buffering=0)  # noqa: SIM115 - open for as long as the lock is held
 
     @classmethod
-    def claim(cls, path: Path, *, wait: bool = True) -> Self:
-        """Lock `path`, keeping what a dead writer left. Without `wait`, a live one raises BlockingIOError."""
+    def claim(cls, path: Path, *, wait: bool = True, is_footage: bool = False) -> Self:
+        """Lock `path`, keeping what a dead writer left. Without `wait`, a live one raises BlockingIOError.
+
+        A picture or a video is known for footage by its name. Any other file that holds some needs `is_footage`.
+        """
+        is_footage = is_footage or path.name.removesuffix(SUFFIX).lower().endswith(_FOOTAGE_ENDINGS)
+        mode = footage_mode() if is_footage else 0o666
         while True:
-            draft = cls(path, os.open(path, os.O_RDWR | os.O_CREAT, 0o666))
+            draft = cls(path, os.open(path, os.O_RDWR | os.O_CREAT, mode))
             try:
                 _lock(draft.file, wait=wait)
             except BaseException:
@@ -95,9 +112,9 @@ class Draft:
         self.discard()
 
 
-def publish(path: Path, content: bytes | memoryview) -> None:
+def publish(path: Path, content: bytes | memoryview, *, is_footage: bool = False) -> None:
     """Replace a file all at once."""
-    with Draft.claim(path.with_name(f".{path.name}{SUFFIX}")) as draft:
+    with Draft.claim(path.with_name(f".{path.name}{SUFFIX}"), is_footage=is_footage) as draft:
         draft.publish_bytes(path, content)
 
 

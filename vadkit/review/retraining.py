@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vadkit._io.paths import unused_path
 from vadkit.errors import VadkitError
-from vadkit.review.desk import Snapshot
+from vadkit.review.live_folder import Snapshot
 
 
 def marked_runs(snapshot: Snapshot) -> list[str]:

@@ -54,7 +54,7 @@ def write_alert(path: Path, alert: Alert) -> bool:
     """Tell whether the disk took it."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        publish(path, encode_json({**heading("alert", ALERT_VERSION), "alert": alert}))
+        publish(path, encode_json({**heading("alert", ALERT_VERSION), "alert": alert}), is_footage=True)  # its still
     except OSError:
         return False
     return True

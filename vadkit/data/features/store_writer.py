@@ -100,7 +100,7 @@ class CellsWriter:
     def __init__(self, folder: Path, video: str) -> None:
         check_id_beside_cells(video)
         self._final = cells_path(folder, video)
-        self._draft = Draft.claim(draft_path(folder, f"{video}/cells"))
+        self._draft = Draft.claim(draft_path(folder, f"{video}/cells"), is_footage=True)  # they hold a small picture
         self._steps, self._size = 0, _HEADER_BYTES
         self._shape: tuple[int, ...] = ()
 

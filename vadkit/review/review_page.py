@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 
 from vadkit.data.detections.footage import Footage
 from vadkit.report.detection_page import Card, bands_of, percent_of, scale_of, strip_of, with_media_in
-from vadkit.review.desk import Snapshot
+from vadkit.review.live_folder import Snapshot
 from vadkit.review.sources import is_at_hand
 
 _FILTERS = "show", "camera", "day", "state", "order"
@@ -41,7 +41,7 @@ def _in_time(item: Item) -> tuple[float, str, float]:
     )
 
 
-class View:
+class ReviewPage:
     def __init__(self, snapshot: Snapshot, query: Mapping[str, str]) -> None:
         self.snapshot, self.filters = snapshot, {key: query[key] for key in _FILTERS if query.get(key)}
         videos = snapshot.detections.videos

@@ -51,7 +51,7 @@ class Snapshot:
         raise VadkitError(f"The incident at {start:g} s of {video} {_GONE}")
 
 
-class Desk:
+class LiveFolder:
     def __init__(self, folder: Path) -> None:
         self.folder, self.marks_file = folder, folder / MARKS_FILE
         self._lock, self._seen = threading.Lock(), self._stamps()

@@ -18,18 +18,18 @@ from vadkit.data.labels.values import parse_seconds
 from vadkit.errors import VadkitError
 from vadkit.report.media import encode_part
 from vadkit.report.pages import render_page
-from vadkit.review.desk import STATES, Desk
 from vadkit.review.exporting import write_incident
+from vadkit.review.live_folder import STATES, LiveFolder
 from vadkit.review.retraining import Retraining, marked_runs
+from vadkit.review.review_page import ReviewPage
 from vadkit.review.sources import reading_source
-from vadkit.review.view import View
 
 PART_SECONDS = 6
-_OWN_HOSTS = {"127.0.0.1", "localhost"}  # with any port, since a tunnel may change that
 _HEADERS = {
     "Cache-Control": "no-store",  # footage that is forgotten here must not stay in the browser
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # the address holds the key
     "X-Content-Type-Options": "nosniff",
 }
 _decoding = threading.Lock()  # a reader takes over the process's standard error
@@ -60,17 +60,6 @@ class _Training(msgspec.Struct):
     run: str
 
 
-def _refuse_other_sites() -> None:
-    """The Host tells a name that was pointed at this machine, and the other two tell another site's page."""
-    host, site = request.headers.get("Host", ""), request.headers.get("Sec-Fetch-Site", "none")
-    is_visit = request.path == "/" and request.headers.get("Sec-Fetch-Dest") == "document"
-    is_own_page = request.headers.get("Origin") in (None, f"http://{host}") and (
-        is_visit or site in ("none", "same-origin")
-    )
-    if host.partition(":")[0].lower() not in _OWN_HOSTS or not is_own_page:
-        abort(403, "vadkit review answers only its own page, at 127.0.0.1.")
-
-
 def _query() -> dict[str, str]:
     """Not Flask's, which garbles a file name that is no UTF-8."""
     return dict(parse_qsl(request.query_string.decode("latin-1"), errors="surrogateescape"))
@@ -95,16 +84,15 @@ def _refusal(error: Exception) -> Response:
 
 
 def create_app(folder: Path) -> Flask:
-    app, desk, retraining = Flask(__name__, static_folder=None), Desk(folder), Retraining()
+    app, desk, retraining = Flask(__name__, static_folder=None), LiveFolder(folder), Retraining()
     app.config["MAX_CONTENT_LENGTH"] = 1_000_000
-    app.before_request(_refuse_other_sites)
     app.after_request(lambda response: response.headers.update(_HEADERS) or response)
     for kind in VadkitError, OSError, msgspec.ValidationError:
         app.register_error_handler(kind, _refusal)
 
     @app.get("/")
     def page() -> bytes:
-        version, view = desk.version, View(snapshot := desk.now(), _query())
+        version, view = desk.version, ReviewPage(snapshot := desk.now(), _query())
         values = {"runs": marked_runs(snapshot), "outcome": retraining.outcome, "part_seconds": PART_SECONDS}
         return render_page("review.html", view=view, version=version, states=STATES.values(), **values)
 

@@ -3,6 +3,7 @@
 import argparse
 import logging
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import vadkit
 from vadkit.cli.options import add_decimal_option
 from vadkit.cli.results import describe_events
 from vadkit.cli.table_results import describe_ranking
+from vadkit.data.clock_time import spell_time
 
 EXAMPLE = """  vadkit detect runs/arnet-sf50-seed0 footage/ --false-alarms-per-hour 2
   vadkit detect runs/arnet-sf50-seed0 rtsp://camera3/stream --follow
@@ -86,7 +88,8 @@ def describe(result: dict[str, Any]) -> str:
         "",
     ]
     for row in incidents[:_SHOWN]:
-        about = "  ".join(filter(None, [row["video"], row.get("time", "")[:19].replace("T", " "), row.get("reason")]))
+        time = spell_time(datetime.fromisoformat(row["time"])) if row.get("time") else None
+        about = "  ".join(filter(None, [row["video"], time, row.get("reason")]))
         lines.append(f"  {row['score']:8.3g}  {clock(row['start']):>9} to {clock(row['end']):9}  {about}")
     if len(incidents) > _SHOWN:
         lines.append(f"  and {len(incidents) - _SHOWN} more in incidents.csv")

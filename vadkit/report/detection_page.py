@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from vadkit.data.clock_time import time_at
 from vadkit.data.detections.folder import Detections
 from vadkit.data.detections.footage import Footage, Found
 from vadkit.report.pages import Scale, strip_path, write_page
@@ -24,7 +25,7 @@ class Card(NamedTuple):
 
     @property
     def time(self) -> datetime | None:
-        return self.video.began and self.video.began + timedelta(seconds=self.found.start)
+        return self.video.began and time_at(self.video.began, self.found.start)
 
 
 class Band(NamedTuple):

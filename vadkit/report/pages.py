@@ -9,6 +9,7 @@ import jinja2
 import numpy as np
 
 from vadkit._io.drafts import publish
+from vadkit.data.clock_time import spell_time
 from vadkit.eval.thresholds import rounded_rate
 
 REPORT_FILE = "report.html"
@@ -80,7 +81,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(clock=clock, figure=_figure, short=lambda value: f"{value:.3g}")
-    environment.filters.update(counted=counted, rate=rounded_rate, events=events_in_words)
+    environment.filters.update(counted=counted, rate=rounded_rate, events=events_in_words, time_of_day=spell_time)
     return environment
 
 

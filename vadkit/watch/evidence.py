@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import deque
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,7 +64,7 @@ class Evidence:
         return self.moments[-1].step.end - self._raised_by.start >= MOST_SECONDS
 
     def _time(self, seconds: float) -> datetime:
-        return datetime.fromtimestamp(self._epoch).astimezone() + timedelta(seconds=seconds)
+        return datetime.fromtimestamp(self._epoch + seconds, UTC).astimezone()
 
     def _shown(self, incident: Incident) -> list[Step]:
         """Choose the steps for the stills: the one that raised the alert, the highest and the last."""

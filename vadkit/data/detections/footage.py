@@ -1,13 +1,14 @@
 """What a detections folder records of each video."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from vadkit._io.documents import Count
+from vadkit.data.clock_time import time_at
 from vadkit.data.features.meta import Origin
 from vadkit.data.features.timeline import Row, Timeline
 
@@ -38,7 +39,7 @@ class Found(msgspec.Struct, kw_only=True):
 
     def to_row(self, began: datetime | None) -> dict[str, Any]:
         """Give its columns of incidents.csv, less those that are unknown."""
-        time = began and (began + timedelta(seconds=self.start)).isoformat(timespec="milliseconds")
+        time = began and time_at(began, self.start).isoformat(timespec="milliseconds")
         spans = round(self.start, 3), round(self.end, 3), self.start_frame, self.end_frame
         values = *spans, self.score, time, *(self.box or [None] * 4), self.reason, self.excerpt
         return {key: value for key, value in zip(COLUMNS[1:-1], values, strict=True) if value is not None}

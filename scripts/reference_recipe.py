@@ -5,13 +5,18 @@ It shares no code with vadkit. Usage: reference_recipe.py BACKBONE WEIGHTS VIDEO
 
 import sys
 from collections.abc import Iterator
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 
 import numpy as np
 import torch
-from pytorchvideo.models import hub
 from torch import Tensor, nn
 from torchvision.transforms import functional as transforms
+
+# fvcore.nn's __init__ calls torch.jit.script, which torch has removed. pytorchvideo needs only modules inside that
+# package, so it is entered without being run.
+sys.modules["fvcore.nn"] = module_from_spec(find_spec("fvcore.nn"))
+from pytorchvideo.models import hub  # noqa: E402
 
 MODELS = {
     "i3d": hub.i3d_r50,

@@ -9,6 +9,7 @@ from torchvision.transforms import functional as transforms
 import vadkit
 from scripts import reference_recipe
 from tests.helpers import decode, extract, relative_error, slow, write_video
+from vadkit._runtime.weights import hash_weights
 from vadkit.extract.engines import start_engines
 from vadkit.extract.frozen import FrozenBackbone
 from vadkit.extract.preprocess import Preprocessor, cut
@@ -53,6 +54,13 @@ def test_kinetics_backbones_equal_the_reference(name, engines, clip, tmp_path):
 def test_kinetics_backbones_have_the_published_size(name, millions):
     published = FrozenBackbone(Settings(backbone=name, weights="random")).published_model()
     assert round(sum(each.numel() for each in published.parameters()) / 1e6, 2) == millions
+
+
+@pytest.mark.parametrize("name", ["x3d", *map(slow, ("i3d", "sf50", "sf", "mvit"))])
+def test_random_kinetics_weights_are_the_publishers_draws(name):
+    torch.manual_seed(0)
+    expected = hash_weights(reference_recipe.MODELS[name]().state_dict())
+    assert FrozenBackbone(Settings(backbone=name, weights="random")).recipe.weights == expected
 
 
 @pytest.mark.parametrize(("name", "size"), [("wsadbench", (340, 256)), ("landscape", (256, 340))])

@@ -3,9 +3,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import torch
-from pytorchvideo.models import hub
 from safetensors.torch import save_file
 
+from scripts import reference_recipe
 from tests.helpers import extract, write_video
 from vadkit import VadkitError
 from vadkit.extract.backbones import kinetics
@@ -16,7 +16,7 @@ from vadkit.extract.settings import Settings
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "x3d.pyth"
-    torch.save({"model_state": hub.x3d_m().state_dict(), "epoch": 3}, path)
+    torch.save({"model_state": reference_recipe.MODELS["x3d"]().state_dict(), "epoch": 3}, path)
     return path
 
 

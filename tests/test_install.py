@@ -15,6 +15,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from tests.helpers import write_video
+from tests.release.hub_cache import lay_out_as_cache
 from vadkit.demo.footage import FPS, NEW_CROSSINGS
 
 CHECKOUT = Path(__file__).parents[1]
@@ -105,7 +106,10 @@ def test_the_light_install_packs_verifies_and_evaluates_without_torch(light):
 
     light.json("release", "pack", "features", "--labels", "labels.csv", "--out", "release")
     assert light.json("release", "verify", "release")["checksummed"] == 2
-    assert light.json("eval", "--scores", "scores", "--level", "clip", "--labels", "labels.csv")["auc"] == 1
+    evaluate = "eval", "--scores", "scores", "--level", "clip", "--features"
+    figures = light.json(*evaluate, "features", "--labels", "labels.csv")
+    assert figures["auc"] == 1
+    assert light.json(*evaluate, lay_out_as_cache(light.folder / "release", light.folder / "hub")) == figures
     code = "import vadkit, vadkit.protocols; print(vadkit.open_features('release')['fight'].shape)"
     assert light.run("python", "-c", code).stdout == "(2, 1, 4)\n"
 

@@ -12,6 +12,7 @@ import vadkit
 from tests.helpers import save_arrays, write_planted_project, write_store
 from vadkit import VadkitError
 from vadkit.cli import main
+from vadkit.data.labels.csv_file import VideoLabel
 from vadkit.eval import Truth, evaluate_scores, evaluate_videos
 from vadkit.eval.score_files import load_scores
 from vadkit.eval.timings import find_timings
@@ -140,6 +141,7 @@ def test_long_videos_need_little_memory_and_keep_their_baseline():
 def test_scores_that_detect_wrote_know_their_times():
     samples = Path(__file__).parents[1] / "formats/2"
     video = json.loads((samples / "detections/detections.json").read_text())["videos"][0]
-    (timing,) = find_timings(samples / "detections/scores", [video], None, None).values()
+    label = VideoLabel(video=video, label=1, origin="", timed_intervals=((0, 1),))
+    (timing,) = find_timings(samples / "detections/scores", [label], None, None).values()
     meta = vadkit.open_features(samples / "release").meta(video)
     assert (timing["frames"], timing["seconds"]) == (meta["frames"], pytest.approx(meta["seconds"]))

@@ -1,4 +1,4 @@
-"""A camera's address, without the password that may be anywhere in it."""
+"""Addresses: a repository's on the Hugging Face Hub, and a camera's without the password that may be in it."""
 
 import re
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from pathlib import PurePosixPath
 
 # A `Path` has only one of the two slashes left.
 _ADDRESS = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]+):/{1,2}(?P<rest>.*)", re.S)
+HUB_ADDRESS = re.compile(
+    r"hf:/{1,2}(?P<datasets>datasets/)?+(?P<repository>[\w.-]+/[\w.-]+)(?:@(?P<revision>[\w.-]+))?"
+    r"(?P<folder>(?:/\w[\w .+-]*)*/?)"
+)
 # Nothing marks a password in a path, so only the words that cameras and recorders themselves use are shown.
 _WORDS = (
     "api|av|axis|bin|cam|camera|cgi|ch|channels?|feed|flv|h26[45]|hls|index|live|m3u8|main|media|mjpe?g|mkv|mp4|"
@@ -19,10 +23,16 @@ def is_address(text: object) -> bool:
     return _ADDRESS.match(str(text)) is not None
 
 
+def is_hub_address(text: object) -> bool:
+    return str(text).startswith("hf:/")
+
+
 def safe_address(text: object) -> str:
     """Leave out the user, the query and whatever in the path could be a secret. Anything else stays as it is."""
     if not (found := _ADDRESS.match(str(text))):
         return str(text)
+    if HUB_ADDRESS.fullmatch(found[0]):  # which has no room for a secret
+        return f"hf://{found['rest']}"
     user, _, place = found["rest"].rpartition("@")
     if re.search(r"[/?#]", user):  # the @ may as well be inside a password that comes after the host
         return f"{found['scheme']}://{_HIDDEN}"

@@ -30,9 +30,18 @@ def walk_files(root: Path, *endings: str) -> Iterator[str]:
 
 
 def check_inside(path: Path, root: Path) -> Path:
-    if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root)):
+    target, real_root = Path(os.path.realpath(path)), Path(os.path.realpath(root))
+    if not any(target.is_relative_to(folder) for folder in [real_root, *_hub_blob_folders(real_root)]):
         raise VadkitError(f"{path}: is a link that leads out of {root}. If you trust it, copy the folder with cp -rL.")
     return path
+
+
+def _hub_blob_folders(root: Path) -> Iterator[Path]:
+    """In the Hub's cache, the files of `REPOSITORY/snapshots/COMMIT` are links into its `blobs`, or the cache's."""
+    for folder in root.parents:
+        if folder.name == "snapshots":
+            yield folder.parent / "blobs"
+            yield folder.parent.parent / "blobs"
 
 
 def map_array(path: Path) -> np.ndarray:

@@ -3,13 +3,11 @@
 import hashlib
 import logging
 import shutil
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any
 from urllib.request import urlopen
 
 import torch
@@ -17,6 +15,7 @@ from safetensors.torch import load_file
 from tqdm import tqdm
 
 from vadkit._io.drafts import SUFFIX, Draft
+from vadkit._runtime.hub import quiet_hub
 from vadkit._runtime.machine import cache_folder
 from vadkit.errors import VadkitError
 
@@ -24,7 +23,6 @@ log = logging.getLogger(__name__)
 
 
 _OTHER_MEANS = "Fetch it by other means and pass it as --weights FILE."
-_HUB_SWITCH = threading.Lock()
 _CACHED_ONLY = ContextVar("cached_only", default=False)
 
 
@@ -80,26 +78,11 @@ def download_url(address: str) -> Path:
     return path
 
 
-@contextmanager
-def _quiet_hub() -> Iterator[Any]:
-    """The hub's library has one switch for its telemetry, for the whole process. It is put back after the call."""
-    import huggingface_hub
-    from huggingface_hub import constants
-
-    with _HUB_SWITCH:
-        # Not through the environment, which timm's import of this library may already have read.
-        before, constants.HF_HUB_DISABLE_TELEMETRY = constants.HF_HUB_DISABLE_TELEMETRY, True
-        try:
-            yield huggingface_hub
-        finally:
-            constants.HF_HUB_DISABLE_TELEMETRY = before
-
-
 def download_model_folder(repository: str) -> Path:
     """Fetch a model's settings, vocabulary and safetensors: no code and no pickle."""
     wanted = {"allow_patterns": ["*.json", "*.txt", "*.model", "*.safetensors"], "ignore_patterns": ["*/*"]}
     try:
-        with _quiet_hub() as hub:
+        with quiet_hub() as hub:
             return Path(hub.snapshot_download(repository, **wanted))
     except Exception as error:  # the hub's HTTP library, and so its exceptions, change between releases
         raise _download_failure(repository, error, "Check the name, or give a copy as --weights FOLDER.") from error
@@ -115,7 +98,7 @@ def download_from_hub(repository: str, filename: str, remedy: str = _OTHER_MEANS
     address = huggingface_hub.hf_hub_url(repository, filename)
     _announce_download(address)
     try:
-        with _quiet_hub() as hub:
+        with quiet_hub() as hub:
             return Path(hub.hf_hub_download(repository, filename))
     except Exception as error:
         raise _download_failure(address, error, remedy) from error

@@ -9,6 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from vadkit._io.addresses import is_hub_address
 from vadkit._io.files import read_text
 from vadkit.errors import VadkitError, check_choice, some
 from vadkit.training.options import TABLE_OPTIONS, check_kind
@@ -113,6 +114,8 @@ def _paths(key: str, value: Any, root: Path) -> list[tuple[str, ...]]:
         return [tuple(path for each in value for paths in _paths(key, each, root) for path in paths)]
     if not isinstance(value, str | Path):
         raise VadkitError(f"{key} cannot be {value!r}. Give a path in quotes.")
+    if is_hub_address(value) and key == "features":
+        return [(str(value),)]
     path = Path(value).expanduser()
     if (root / path).exists() or path.exists():
         return [(str(path if (root / path).exists() else path.absolute()),)]

@@ -8,9 +8,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from vadkit._io.addresses import is_hub_address
 from vadkit._io.drafts import publish
 from vadkit._io.files import file_sha256, stamp, walk_files
 from vadkit.data.features.opening import open_features
+from vadkit.data.features.release import MANIFEST_FILE, is_release
 from vadkit.data.labels.corpus import Corpus, open_corpus
 from vadkit.data.labels.loading import load_labels
 from vadkit.data.runs.table import TableRun
@@ -41,7 +43,12 @@ class Inputs:
         self._digests, self._unsaved = dict[Path, str](), dict[str, str]()
         self.tables: dict[str, dict[str, Any]] = {}  # for the report's meta-features
 
+    def locate(self, name: str) -> Path:
+        return Path(name) if is_hub_address(name) else self.root / name
+
     def digest(self, path: Path) -> str:
+        if is_hub_address(path):  # the manifest has the checksum of every other file
+            return file_sha256(open_features(path).path / MANIFEST_FILE)
         if path not in self._digests:
             names = list(walk_files(path, "")) if path.is_dir() else [""]
             marks = hashlib.sha256(repr((path.resolve(), stamp([path / name for name in names]))).encode())
@@ -88,7 +95,7 @@ class Inputs:
 def _backbone(store: Path) -> str:
     if (parent := store.resolve().parent.name.lower()).startswith("cv_by_"):
         return _WSADBENCH_BACKBONES.get(parent.removeprefix("cv_by_"), parent)
-    recipe = open_features(store).recipes[0] if (store / "store.json").exists() else None
+    recipe = open_features(store).recipes[0] if is_hub_address(store) or (store / "store.json").exists() else None
     return recipe.backbone + " fast" * recipe.fast if recipe else store.resolve().name
 
 
@@ -98,7 +105,11 @@ def _paths(options: dict[str, Any], key: str) -> list[Path]:
 
 def has_cells(options: dict[str, Any]) -> bool:
     stores = _paths(options, "features")
-    return len(stores) == 1 and (stores[0] / "store.json").exists() and open_features(stores[0]).has_cells
+    return len(stores) == 1 and _is_vadkits(stores[0]) and open_features(stores[0]).has_cells
+
+
+def _is_vadkits(features: Path) -> bool:
+    return is_hub_address(features) or (features / "store.json").exists() or is_release(features)
 
 
 def has_one_split(options: dict[str, Any]) -> bool:

@@ -6,6 +6,7 @@ from itertools import groupby, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vadkit._io.addresses import is_hub_address
 from vadkit.bench.cells import Cell, Part, as_text, combinations
 from vadkit.bench.grid import PATH_KEYS, VIDEO_KEYS, Axes
 from vadkit.bench.inputs import READING, Inputs, has_cells, has_one_split
@@ -44,12 +45,16 @@ def _protocol_parts(axes: Axes) -> Iterator[Part]:
 def _data_parts(axes: Axes, inputs: Inputs) -> Iterator[Part]:
     for given in combinations(axes, (*PATH_KEYS, *_COLUMN_KEYS)):
         written = {key: given.pop(key) for key in PATH_KEYS if key in given}
-        paths = {key: [inputs.root / each for each in names] for key, names in written.items()}
+        paths = {key: [inputs.locate(each) for each in names] for key, names in written.items()}
         named = inputs.describe(paths, given)
         digests = {key: list(map(inputs.digest, each)) for key, each in paths.items()}
-        options = {key: [str(Path(path).absolute()) for path in each] for key, each in paths.items()}
+        options = {key: [_for_workers(path) for path in each] for key, each in paths.items()}
         columns = named | {key: _spelled(value) for key, value in (written | given).items()}
         yield Part(options | given, columns, as_text([named, digests, given]), as_text([written, given]))
+
+
+def _for_workers(path: Path) -> str:
+    return str(path if is_hub_address(path) else path.absolute())
 
 
 def _spelled(value: Any) -> str:

@@ -13,7 +13,8 @@ __all__ = ["describe"]
 
 EXAMPLE = """  vadkit eval runs/arnet-sf50-seed0 --compare runs/rtfm-sf50-seed0
   vadkit eval runs/arnet-sf50-seed0 --features features/other --labels other.csv
-  vadkit eval --scores scores/ --level clip --dataset ucf-crime --labels UCF_Annotation.txt"""
+  vadkit eval --scores scores/ --level clip --dataset ucf-crime --labels UCF_Annotation.txt
+  vadkit eval --scores scores/ --level clip --features hf://datasets/OWNER/NAME"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +42,7 @@ def _call(function: Callable[..., dict[str, Any]], given: dict[str, Any], case: 
 def run(options: dict[str, Any]) -> dict[str, Any]:
     given = {key: value for key, value in options.items() if value is not None and value is not False}
     if ("run" in given) == ("scores" in given):
-        raise vadkit.VadkitError("Give either a RUN, or --scores with --labels.")
+        raise vadkit.VadkitError("Give either a RUN, or --scores with --labels or --features RELEASE.")
     if "scores" in given:
         return _call(vadkit.eval.evaluate_scores, given | {"features": given.get("features", [None])[-1]}, "--scores")
     if "features" in given:

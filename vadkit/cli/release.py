@@ -8,9 +8,9 @@ import vadkit
 from vadkit.cli.options import add_label_options, add_layout_options
 
 EXAMPLE = """  vadkit release import CV_by_I3D/UCF_Crime --out features/ucf
-  vadkit release pack features/sf50 --labels labels.csv --dtype float16 --out release
+  vadkit release pack features/sf50 --labels labels.csv --dtype float16 --license cc-by-4.0 --out release
   vadkit release verify release
-  vadkit release info release"""
+  vadkit release info hf://datasets/OWNER/NAME"""
 
 _FUNCTIONS = {"import": "import_features", "pack": "pack", "verify": "verify", "info": "info"}
 
@@ -18,13 +18,14 @@ _FUNCTIONS = {"import": "import_features", "pack": "pack", "verify": "verify", "
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("action", choices=_FUNCTIONS, help="import into a store, pack into shards, verify every value, or summarise")
-    add("path", metavar="PATH", help="a release, a store or a folder of arrays")
+    add("path", metavar="PATH", help="a release or its hf:// address, a store or a folder of arrays")
     add("--out", metavar="FOLDER", help="where import and pack write; running them again resumes")
     add_label_options(parser)
     add_layout_options(parser)
     add("--dtype", choices=("float32", "float16"), help="how pack stores the features (as they are)")
     add("--segments", type=int, metavar="N", help="have pack pool each video to N segments")
     add("--shard-size", metavar="SIZE", help="the largest file that pack writes (2GB)")
+    add("--license", "--licence", metavar="ID", help="for the card that pack writes, such as cc-by-4.0 (unknown)")
 
 
 def run(options: dict[str, Any]) -> dict[str, Any]:

@@ -116,7 +116,8 @@ def evaluate_scores(
         normal: Instead of `labels`, the folders that hold the normal videos.
         level: What one score stands for: `frame`, `clip` or `segment`.
         order: The list that a long `.npy` follows.
-        features: The features that were scored, which give the videos' lengths and rates.
+        features: The features that were scored, which give the videos' lengths and rates. Without `labels`, a
+            release's own are used.
         alignment: How scores meet frames: `frame` or `grid`.
         compare: A run, a folder of seeds, or more scores of the same form.
         threshold: Where false alarms and events are counted. By default it is 0.5.

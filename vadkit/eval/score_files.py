@@ -113,15 +113,15 @@ def _lengths_by_frames(total: int, frames: np.ndarray, level: str) -> np.ndarray
 
 
 def _read_vector(
-    path: Path, read: LabelFiles, level: str, order: PathLike | None, features: PathLike | None
+    path: Path, read: LabelFiles, level: str, order: PathLike | None, features: Features | None
 ) -> dict[str, np.ndarray]:
     vector, videos = _checked(map_array(path), str(path)), _vector_order(path, read, order)
     lengths: np.ndarray | None
     if features is not None:
-        store = open_features(features)
         rows = [VideoLabel(video=video, label=0, origin=str(order or path)) for video in videos]
-        found = join_rows(store, rows, str(order or path), published=True, may_lack=lambda _row: False)
-        lengths = np.array([len(store.bag(video)) for video in found]) * (CLIP_FRAMES if level == "frame" else 1)
+        found = join_rows(features, rows, str(order or path), published=True, may_lack=lambda _row: False)
+        clips = np.array([features.outline(video).shape[0] for video in found])
+        lengths = clips * CLIP_FRAMES if level == "frame" else clips
     elif level == "segment":
         lengths = np.full(len(videos), len(vector) // len(videos))
     else:
@@ -149,15 +149,21 @@ def load_scores(
     fps: float | None = None,
     normal: str | Sequence[str] | None = None,
 ) -> tuple[list[Truth], dict[str, np.ndarray], Labels]:
-    """Give the test videos' truth and their scores (rows, crops)."""
+    """Give the test videos' truth and their scores (rows, crops). Without label files, take the features' own."""
     check_choice("--level", level, LEVELS)
     if fps is not None and not 0 < fps < math.inf:
         raise VadkitError(f"--fps cannot be {fps}. Give the videos' frames a second, such as 25.")
+    scored = None if features is None else open_features(features)
+    labelled = scored if scored is not None and scored.label_files and not (label_files or normal) else None
+    if labelled is not None:
+        label_files = labelled.label_files
     read = read_label_files(label_files, dataset, convention)
     if path.is_dir():
         arrays = _read_folder(path)
-    elif path.is_file() and path.suffix.lower() in (".npz", ".npy"):
-        arrays = _read_npz(path) if path.suffix.lower() == ".npz" else _read_vector(path, read, level, order, features)
+    elif path.is_file() and path.suffix.lower() == ".npz":
+        arrays = _read_npz(path)
+    elif path.is_file() and path.suffix.lower() == ".npy":
+        arrays = _read_vector(path, read, level, order, scored)
     else:
         raise VadkitError(f"{path}: is no folder, .npz or .npy file. Save one array a video, named by its id.")
     store = _Scores(path, arrays, level)
@@ -165,10 +171,13 @@ def load_scores(
         labels = join_labels(store, read, may_lack=lambda row: row.split not in (None, "test"))
     else:
         labels = load_labels(store, label_files, dataset, normal=normal)
+    if labelled is not None:  # its CSV may have been made from a public data set's own files
+        labels = labels._replace(
+            dataset=labels.dataset or labelled.dataset, convention=labels.convention or labelled.convention
+        )
     if not (tests := [label for label in labels.videos if label.split in (None, "test")]):
         raise VadkitError(f"{path}: none of its videos is a test video. Check --labels.")
-    if any(label.timed_intervals for label in tests):
-        store.timings = find_timings(path, [label.video for label in tests], features, fps)
+    store.timings = find_timings(path, tests, scored, fps)
     unequal = [
         f"{label.video} ({store.timeline(label.video, label.frames).frames} frames, {len(arrays[label.video])} scores)"
         for label in tests

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vadkit._io.addresses import safe_address
+from vadkit._io.addresses import is_hub_address, safe_address
 from vadkit._io.folders import staged
 from vadkit._io.paths import PathLike, as_paths
 from vadkit._runtime.progress import progress_bar
@@ -76,7 +76,8 @@ def detect(
     """
     check_fps(fps)
     paths, folder, began = as_paths(videos), Path(out), parse_start_time(start_time)
-    if missing := [safe_address(path) for path in [Path(run), *paths, *as_paths(labels)] if not path.exists()]:
+    local = [Path(run), *(path for path in paths if not is_hub_address(path)), *as_paths(labels)]
+    if missing := [safe_address(path) for path in local if not path.exists()]:
         raise VadkitError(f"{some(missing)}: no such file or folder. A stream's address needs --follow.")
     predictor = open_predictor(
         run,

@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from vadkit._io.addresses import is_hub_address
 from vadkit._io.files import walk_files
 from vadkit.data.detections.footage import Footage
 from vadkit.data.features.base import Features
@@ -46,7 +47,7 @@ class Inputs(NamedTuple):
 
 def _holds_features(path: Path) -> bool:
     if not path.is_dir():
-        return False
+        return is_hub_address(path)
     if (path / STORE_FILE).exists() or is_release(path):
         return True
     names = list(walk_files(path, ""))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,13 +12,26 @@ from tqdm import tqdm
 
 from vadkit._io.paths import PathLike
 from vadkit.data.features.foreign import AmbiguousAxes
+from vadkit.data.features.hub import HubRelease
 from vadkit.data.features.opening import open_features
 from vadkit.data.features.release import Release
 from vadkit.data.labels.csv_file import VideoLabel
 from vadkit.data.labels.loading import NoLabels, load_labels
 from vadkit.errors import VadkitError, some
 
-_CARD = """# Video features
+# The header is what the Hugging Face Hub reads of a data set's card. Its viewer cannot show HDF5 shards.
+_CARD = """---
+license: unknown
+pretty_name: Video features
+task_categories:
+- video-classification
+tags:
+- vadkit
+- anomaly-detection
+viewer: false
+---
+
+# Video features
 
 {videos:,} videos, {rows:,} rows and {size}, packed by vadkit {vadkit}. HDF5 shards: {shards}.
 
@@ -32,7 +46,8 @@ _CARD = """# Video features
 ## Use
 
     sha256sum -c SHA256SUMS              # or: vadkit release verify .
-    vadkit train --features .
+    vadkit train --features .            # or, from the Hub: --features hf://datasets/OWNER/NAME
+    vadkit eval --scores SCORES --features .
 
 `manifest.json` gives each video's `shard` and `dataset`, which h5py opens, and its `offset`, `dtype` and `shape`,
 which numpy can map. Any subset of the shards is usable.
@@ -72,10 +87,17 @@ def info(path: PathLike, *, axes: str | None = None) -> dict[str, Any]:
         path: A store, a release or a folder of arrays.
         axes: `clips-first` or `crops-first`, for someone else's arrays whose shapes do not tell.
     """
-    store, arrays, failed = open_features(path, axes=axes), [], {}
-    cells = []
+    store, failed = open_features(path, axes=axes), {}
+    arrays: list[tuple[Sequence[int], Any]] = []
+    cells: list[Sequence[int]] = []
     for video in store:
         try:
+            if isinstance(store, HubRelease):  # whose shards need not be downloaded for this
+                entry = store.manifest["videos"][video]
+                arrays.append((entry["shape"], entry["dtype"]))
+                if "cells" in entry:
+                    cells.append(entry["cells"]["shape"])
+                continue
             bag = store.bag(video)
             arrays.append((bag.shape, bag.dtype))
             if store.has_cells:
@@ -106,6 +128,23 @@ def info(path: PathLike, *, axes: str | None = None) -> dict[str, Any]:
         "recipe": store.recipe or "unknown",
         "failed": failed,
     }
+
+
+def licence_id(licence: str) -> str:
+    """Spell it as the Hub does: `CC BY 4.0` is `cc-by-4.0`."""
+    spelled = "-".join(licence.lower().split())
+    if not re.fullmatch(r"[a-z][a-z0-9.+_-]{0,60}", spelled):
+        raise VadkitError(f"--license cannot be {licence!r}. Give the Hub's id of one, such as cc-by-4.0, or other.")
+    return spelled
+
+
+def with_licence(card: bytes, licence: str) -> bytes:
+    """Name the licence in the card's header, and keep whatever else its publisher wrote."""
+    line = f"license: {licence}\n".encode()
+    if not (header := re.match(rb"(?:\xef\xbb\xbf)?---\r?\n(.*?)^---", card, re.S | re.M)):
+        return b"---\n" + line + b"---\n\n" + card
+    other_keys = re.sub(rb"^license:.*\n(?:[ -].*\n)*", b"", header[1], flags=re.M)
+    return b"---\n" + line + other_keys + card[header.end(1) :]
 
 
 def data_card(manifest: dict[str, Any], labels: Sequence[VideoLabel]) -> str:

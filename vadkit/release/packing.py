@@ -37,7 +37,7 @@ from vadkit.data.features.release import (
 from vadkit.data.features.timeline import Row
 from vadkit.data.labels.csv_file import encode_label_csv
 from vadkit.errors import VadkitError, check_choice
-from vadkit.release.describing import data_card, info
+from vadkit.release.describing import data_card, info, licence_id, with_licence
 from vadkit.release.sources import Source, open_source
 from vadkit.release.verifying import checksum_list
 
@@ -82,6 +82,7 @@ def pack(
     dtype: str | None = None,
     segments: int | None = None,
     shard_size: int | str = "2GB",
+    license: str | None = None,
     progress: bool = True,
 ) -> dict[str, Any]:
     """Pack features into a few checksummed files, as `vadkit release pack` does. A rerun resumes.
@@ -98,6 +99,7 @@ def pack(
         dtype: `float16` or `float32`. By default the store's is kept.
         segments: Pools each video to so many equal parts.
         shard_size: The most bytes in a file, such as `500MB`.
+        license: The licence for the card's header, by its id on the Hugging Face Hub, such as `cc-by-4.0`.
         progress: Whether to show a progress bar.
 
     Returns:
@@ -106,6 +108,7 @@ def pack(
     check_choice("--dtype", dtype, (None, "float16", "float32"))
     if segments is not None and not 1 <= segments <= MAX_SEGMENTS:
         raise VadkitError(f"--segments cannot be {segments}. Give a whole number from 1 to {MAX_SEGMENTS:,}.")
+    licence = None if license is None else licence_id(license)
     folder, options, limit = Path(out), _Options(dtype, segments), _parse_size(shard_size)
     source = open_source(
         store, folder, labels, dataset=dataset, convention=convention, normal=normal, axes=axes, pooled=pooled
@@ -126,7 +129,7 @@ def pack(
                 shards[name] = record
                 bar.update(len(videos))
         with staged(folder, MANIFEST_FILE) as stage:
-            _write_documents(folder, stage, source, options, shards, entries, relabel=bool(labels or dataset))
+            _write_documents(folder, stage, source, options, shards, entries, licence, relabel=bool(labels or dataset))
         for stale in [*folder.glob(".shard-*"), *(path for path in folder.glob("shard-*.h5") if path.name not in plan)]:
             stale.unlink()
     return info(folder)
@@ -250,6 +253,7 @@ def _lay_out(file: h5py.File, source: Source, videos: list[str], options: _Optio
         entry = _reserve(file, f"features/{number}", video, *options.stored(source.store.bag(video)))
         meta = file.create_dataset(f"meta/{number}", data=np.frombuffer(_public_meta(source, video, options), "u1"))
         entries[video] = entry | {"meta_offset": meta.id.get_offset(), "meta_bytes": meta.size}
+        entries[video] |= {key: source.store.meta(video).get(key) for key in ("frames", "fps")}
         if options.keeps_cells(source.store):
             shape = source.store.cells(video).shape
             entries[video]["cells"] = _reserve(file, f"cells/{number}", video, shape, np.dtype("<f2"))
@@ -263,6 +267,7 @@ def _write_documents(
     options: _Options,
     shards: dict[str, Any],
     entries: dict[str, Any],
+    licence: str | None,
     *,
     relabel: bool,
 ) -> None:
@@ -285,6 +290,10 @@ def _write_documents(
     }
     files = {CARD_FILE: data_card(manifest, source.labels.videos).encode(errors="replace")}
     files |= ({LABELS_FILE: encode_label_csv(source.labels.videos)} if source.labels.videos else {}) | kept
+    if licence:
+        files[CARD_FILE] = with_licence(files[CARD_FILE], licence)
+    elif CARD_FILE not in kept:
+        log.info("%s: its card says that the licence is unknown. Before you publish it, pack with --license.", folder)
     manifest["files"] = {name: {"sha256": hashlib.sha256(content).hexdigest()} for name, content in files.items()}
     files[MANIFEST_FILE] = encode_json(manifest)
     files[SUMS_FILE] = checksum_list(manifest, hashlib.sha256(files[MANIFEST_FILE]).hexdigest())

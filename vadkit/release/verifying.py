@@ -81,14 +81,14 @@ def _check_file(path: Path, folder: Path, sha256: str) -> None:
 def _check_release(release: Release, faults: _Faults, progress: bool) -> int:
     folder, manifest = release.path, release.manifest
     with faults.of(MANIFEST_FILE):
-        sums, expected = folder / SUMS_FILE, checksum_list(manifest, file_sha256(folder / MANIFEST_FILE))
-        if not check_inside(sums, folder).is_file():
+        sums, expected = release.file(SUMS_FILE), checksum_list(manifest, file_sha256(folder / MANIFEST_FILE))
+        if not sums.is_file():
             raise VadkitError(f"{sums}: is missing. Download it again.")
         if file_sha256(sums) != hashlib.sha256(expected).hexdigest():
             raise VadkitError(f"{folder / MANIFEST_FILE} or {sums}: is altered, since they disagree. Download both.")
     for file, entry in manifest["files"].items():
         with faults.of(file):
-            _check_file(folder / file, folder, entry["sha256"])
+            _check_file(release.file(file), folder, entry["sha256"])
     by_shard = defaultdict(list)
     for video, entry in manifest["videos"].items():
         by_shard[entry["shard"]].append(video)

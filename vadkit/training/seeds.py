@@ -7,8 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from vadkit._io.addresses import is_hub_address
 from vadkit._io.files import stamp, walk_files
 from vadkit._io.paths import PathLike, as_paths, unused_path
+from vadkit.data.features.opening import open_features
 from vadkit.data.labels.corpus import only_store
 from vadkit.data.runs.folders import check_unused, run_name
 from vadkit.data.runs.opening import open_run
@@ -73,4 +75,5 @@ def _digest(seeds: Sequence[int], options: dict[str, Any]) -> str:
     given = [path for key in ("features", "labels", "table") for path in as_paths(options.get(key))]
     files = [path / name for path in given for name in walk_files(path, ".npy", ".h5", ".txt", ".csv")]
     inputs = stamp([path for path in [*given, *files] if path.is_file()])
-    return hashlib.sha256(repr((list(seeds), sorted(options.items()), inputs)).encode()).hexdigest()[:24]
+    commits = [open_features(path).path for path in given if is_hub_address(path)]
+    return hashlib.sha256(repr((list(seeds), sorted(options.items()), inputs, *commits)).encode()).hexdigest()[:24]

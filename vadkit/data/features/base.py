@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,15 @@ from vadkit.data.features.timeline import Row, Timeline
 from vadkit.errors import VadkitError
 
 LABELS_FILE = "labels.csv"
+
+
+class Outline(NamedTuple):
+    """What can be told of a video without its values. `frames` and `fps` are None where nothing recorded them."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    frames: int | None
+    fps: float | None
 
 
 class Features(Mapping[str, np.ndarray]):
@@ -45,6 +54,10 @@ class Features(Mapping[str, np.ndarray]):
     def meta(self, video: str) -> Meta:
         """Return what extraction recorded of a video; nothing for someone else's arrays."""
         return self._meta(self._id(video))
+
+    def outline(self, video: str) -> Outline:
+        bag, meta = self.bag(video), self.meta(video)
+        return Outline(bag.shape, np.dtype(bag.dtype), meta.get("frames"), meta.get("fps"))
 
     def timeline(self, video: str, frames: int | None = None) -> Timeline:
         """`frames` is the video's length by its labels, which serves where extraction recorded none."""

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 import msgspec
 import numpy as np
 
-from vadkit._io.documents import Positive, checked, read_versioned
+from vadkit._io.documents import Positive, Rate, checked, read_versioned
 from vadkit._io.files import MAX_CLIP_VALUES, MAX_TEXT_BYTES, check_inside
 from vadkit.data.features.arrays import Bag
-from vadkit.data.features.base import LABELS_FILE, Features
+from vadkit.data.features.base import LABELS_FILE, Features, Outline
 from vadkit.data.features.meta import Meta
 from vadkit.data.features.recipe import read_recipes
 from vadkit.data.features.timeline import Row
@@ -52,6 +52,9 @@ class Entry(Checksummed):
     meta_offset: Positive
     meta_bytes: Annotated[int, msgspec.Meta(gt=0, le=MAX_TEXT_BYTES)]
     cells: NotRequired[Cells]
+    # Copies from its description, so that scores can be evaluated without the shard.
+    frames: NotRequired[Positive | None]
+    fps: NotRequired[Rate | None]
 
 
 class Manifest(TypedDict):
@@ -110,8 +113,8 @@ class Release(Features):
         self.recipe, self.row = self.manifest["recipe"], Row.SEGMENT if self.manifest["pooled"] else Row.CLIP
         self.dataset, self.convention = self.manifest.get("dataset"), self.manifest.get("convention")
         if LABELS_FILE in self.manifest["files"]:
-            self.label_files = [check_inside(path / LABELS_FILE, path)]
-        self.absent_shards = {name for name in self.manifest["shards"] if not (path / name).exists()}
+            self.label_files = [self.file(LABELS_FILE)]
+        self.absent_shards = {name for name in self.manifest["shards"] if self._is_absent(name)}
         videos = self.manifest["videos"]
         self._entries = {video: entry for video, entry in videos.items() if entry["shard"] not in self.absent_shards}
         self.is_partial = bool(self.absent_shards)
@@ -119,11 +122,24 @@ class Release(Features):
             absent = some(sorted(self.absent_shards), 3)
             log.warning("%s: has %d of its %d videos, lacking %s.", path, len(self), len(videos), absent)
 
+    def _is_absent(self, name: str) -> bool:
+        return not (self.path / name).exists()
+
+    def file(self, name: str) -> Path:
+        """Give the path of one of its files, unless that is a link to something else."""
+        return check_inside(self.path / name, self.path)
+
     def files(self, video: str) -> list[Path]:
-        return [self.path / self._entries[video]["shard"]]
+        return [self.file(self._entries[video]["shard"])]
+
+    def outline(self, video: str) -> Outline:
+        entry = self._entries[self._id(video)]
+        if "frames" not in entry:
+            return super().outline(video)
+        return Outline(tuple(entry["shape"]), np.dtype(entry["dtype"]), entry["frames"], entry.get("fps"))
 
     def checked_shard(self, name: str) -> Path:
-        shard, expected = check_inside(self.path / name, self.path), self.manifest["shards"][name]["bytes"]
+        shard, expected = self.file(name), self.manifest["shards"][name]["bytes"]
         if (size := shard.stat().st_size) != expected:
             fault = "cut short" if size < expected else "altered"
             raise VadkitError(f"{shard}: is {fault}, having {size:,} bytes instead of {expected:,}. Download it again.")

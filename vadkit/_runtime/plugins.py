@@ -22,7 +22,7 @@ def installed(group: str) -> dict[str, str]:
 
 
 def _is_reference(name: str) -> bool:
-    return bool(re.fullmatch(r"\w+(\.\w+)*:\w+", name)) and not name.startswith("timm:")
+    return bool(re.fullmatch(r"\w+(\.\w+)*:\w+", name)) and not name.startswith(("timm:", "hf:"))
 
 
 def find(group: str, name: str) -> Any:

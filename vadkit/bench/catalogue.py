@@ -31,7 +31,7 @@ def available() -> dict[str, dict[str, dict[str, Any]]]:
         it needs, and whether that is `installed`.
     """
     return {
-        "backbones": {name: _entry(entry.description, entry.extra) for name, entry in BACKBONES.items()}
+        "backbones": {name: _entry(entry.description, None) for name, entry in BACKBONES.items()}
         | _plugins(plugins.BACKBONES),
         "models": {
             "auto": _entry(

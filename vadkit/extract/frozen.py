@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from vadkit._runtime.weights import hash_weights, read_checkpoint
+from vadkit._runtime.weights import hash_weights
 from vadkit.data.features.recipe import Recipe
 from vadkit.data.features.timeline import CLIP_FRAMES
 from vadkit.errors import VadkitError
@@ -60,7 +60,7 @@ class FrozenBackbone:
             self._checkpoint = Path(settings.weights)
         elif not settings.weights and backbone.download:
             self._checkpoint = backbone.download()
-        state = read_checkpoint(self._checkpoint) if self._checkpoint else self.published_model().state_dict()
+        state = backbone.read(self._checkpoint) if self._checkpoint else self.published_model().state_dict()
         self.code = backbone.code
         is_self_loading = not settings.weights and not backbone.download
         if is_self_loading and hash_weights(state) != hash_weights(self.published_model(seed=1).state_dict()):
@@ -85,7 +85,7 @@ class FrozenBackbone:
 
     def published_model(self, seed: int = _RANDOM_SEED) -> nn.Module:
         """Build the publisher's whole model, classifier included."""
-        state = read_checkpoint(self._checkpoint) if self._checkpoint else None
+        state = self._backbone.read(self._checkpoint) if self._checkpoint else None
         try:
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(seed)

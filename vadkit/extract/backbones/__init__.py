@@ -1,11 +1,11 @@
 """The registry of backbones. A family's module, and so its library, loads only when it is asked for."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
 from vadkit._runtime import plugins
-from vadkit.errors import VadkitError, check_choice
+from vadkit.errors import check_choice
+from vadkit.words.networks import names_hub_network
 
 if TYPE_CHECKING:
     from vadkit.extract.backbones.base import Backbone
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 class Entry(NamedTuple):
     module: str
     description: str
-    extra: str | None = None
 
 
 BACKBONES = {
@@ -24,19 +23,20 @@ BACKBONES = {
     "sf50": Entry("kinetics", "SlowFast ResNet-50, Kinetics-400"),
     "sf": Entry("kinetics", "SlowFast ResNet-101, Kinetics-400 (also: sf101)"),
     "mvit": Entry("kinetics", "MViT-B 32x3, Kinetics-400"),
-    "xclip": Entry("clip", "X-CLIP B/32 video embedding", "transformers"),
-    "clip": Entry("clip", "CLIP ViT-B/16 image embedding", "transformers"),
+    "xclip": Entry("clip", "X-CLIP B/32 video embedding"),
+    "clip": Entry("clip", "CLIP ViT-B/16 image embedding"),
+    "siglip2": Entry("hub", "SigLIP 2 B/16 image embedding, which words can search; siglip2@160 is twice as quick"),
+    "hf:REPO": Entry("hub", "the image half of any SigLIP or CLIP on the Hugging Face Hub, or in a folder"),
     "timm:NAME": Entry("timm_models", "any timm image model, such as timm:resnet18.a1_in1k"),
 }
 
 
 def find_backbone(name: str) -> "Backbone":
+    if names_hub_network(name):
+        return import_module(f"{__name__}.hub").describe(name)
     if name.lower() not in BACKBONES and (plugin := plugins.find(plugins.BACKBONES, name)):
         return import_module(f"{__name__}.plugin").describe(name, plugin)
     name = "sf" if name.lower() == "sf101" else name.lower()
     key = "timm:NAME" if name.startswith("timm:") else name
     check_choice("--backbone", key, [*BACKBONES, *plugins.installed(plugins.BACKBONES)])
-    entry = BACKBONES[key]
-    if entry.extra and find_spec(entry.extra) is None:
-        raise VadkitError(f"--backbone {name} needs an extra. Run: pip install {entry.extra}")
-    return import_module(f"{__name__}.{entry.module}").describe(name)
+    return import_module(f"{__name__}.{BACKBONES[key].module}").describe(name)

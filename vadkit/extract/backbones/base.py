@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from vadkit._runtime.weights import read_checkpoint
 from vadkit.data.features.recipe import Recipe
 
 State = dict[str, Tensor]
@@ -31,6 +32,7 @@ class Backbone:
     to_network: Callable[[nn.Module], nn.Module]
     # Whether that network is a ConvNetwork which takes frames of this size.
     is_convolutional: Callable[[tuple[int, int]], bool]
+    read: Callable[[Path], State] = read_checkpoint  # the weights in a checkpoint that `build` takes
     code: str = ""  # a hash of its source, where that lies outside vadkit
     scene: int = 0  # the version of the cells that go with it, if any
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from vadkit._runtime.weights import download_from_hub
 from vadkit.extract.backbones.base import Backbone, State, load_strictly
+from vadkit.words.networks import CLIP, XCLIP
 
 
 class ClipImage(nn.Module):
@@ -54,9 +55,9 @@ def describe(name: str) -> Backbone:
         std=(0.229, 0.224, 0.225) if video else (0.26862954, 0.26130258, 0.27577711),
         default_recipe="native",
         download=(
-            partial(download_from_hub, "microsoft/xclip-base-patch32", "model.safetensors")
+            partial(download_from_hub, XCLIP, "model.safetensors")
             if video
-            else partial(download_from_hub, "openai/clip-vit-base-patch16", "pytorch_model.bin")
+            else partial(download_from_hub, CLIP, "pytorch_model.bin")
         ),
         build=partial(_build, name),
         to_network=XClipVideo if video else ClipImage,

@@ -1,0 +1,54 @@
+"""Whole image-text networks of a few thousand weights, saved as a repository is."""
+
+import json
+
+import tokenizers
+import torch
+import transformers
+
+WORDS = [
+    "<pad>",
+    "<unk>",
+    "<bos>",
+    "a",
+    "cctv",
+    "image",
+    "of",
+    "red",
+    "blue",
+    "flash",
+    "road",
+    "accidents",
+    "person",
+    "fire",
+    "<eos>",
+]
+SIZES = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+MEAN, STD = [0.4, 0.5, 0.6], [0.3, 0.2, 0.1]
+
+
+def write_network(folder, family="siglip", seed=0):
+    """Give the whole model, as transformers runs it."""
+    vocabulary = {word: number for number, word in enumerate(WORDS)}
+    special = {"pad_token_id": 0, "bos_token_id": vocabulary["<bos>"], "eos_token_id": vocabulary["<eos>"]}
+    halves = {
+        "text_config": {**SIZES, **special, "vocab_size": len(WORDS), "max_position_embeddings": 32},
+        "vision_config": {**SIZES, "image_size": 32, "patch_size": 8},
+    }
+    torch.manual_seed(seed)
+    if family == "siglip":
+        model = transformers.SiglipModel(transformers.SiglipConfig(**halves))
+    else:
+        model = transformers.CLIPModel(transformers.CLIPConfig(**halves, projection_dim=12))
+    model.save_pretrained(folder)
+
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        single="$A <eos>" if family == "siglip" else "<bos> $A <eos>",
+        special_tokens=[(token, vocabulary[token]) for token in ("<bos>", "<eos>")],
+    )
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"pad_token": "<pad>"}))
+    (folder / "preprocessor_config.json").write_text(json.dumps({"image_mean": MEAN, "image_std": STD}))
+    return model.eval()

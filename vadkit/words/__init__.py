@@ -1,0 +1,16 @@
+"""An image-text network's text half: phrases to vectors, and vectors to scores."""
+
+from vadkit.words.networks import SIGLIP2, ImageTextNetwork, network_of
+from vadkit.words.phrases import PhraseEncoder, clean_phrase
+from vadkit.words.scoring import ORDINARY, likeness, margins
+
+__all__ = [
+    "ORDINARY",
+    "SIGLIP2",
+    "ImageTextNetwork",
+    "PhraseEncoder",
+    "clean_phrase",
+    "likeness",
+    "margins",
+    "network_of",
+]

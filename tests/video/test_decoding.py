@@ -176,6 +176,16 @@ def test_frames_nested_below_a_folder_named_like_a_video_are_one_video(tmp_path,
     assert source.id == "a" and numbers(decode(source.path)[0]) == list(range(24))
 
 
+@pytest.mark.parametrize("system_folder", ["@eaDir", "#recycle", "@Recycle", "$RECYCLE.BIN", "#snapshot"])
+def test_the_folders_that_a_nas_keeps_for_itself_hold_no_footage(tmp_path, system_folder):
+    previews = [f"{system_folder}/a.mp4/FILM_H.mp4", f"b.mp4/0/{system_folder}/1.png/THUMB_2.png"]
+    for name in ["a.mp4", "b.mp4/0/1.png", *previews]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert [source.id for source in find_sources([tmp_path])] == ["a", "b"]
+    assert len(find_sources([tmp_path / system_folder])) == 1
+
+
 def test_an_unreadable_image_keeps_its_place(tmp_path):
     for number in range(5):
         Image.fromarray(numbered_frame(number)).save(tmp_path / f"{number}.png")

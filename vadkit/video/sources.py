@@ -16,6 +16,13 @@ from vadkit.errors import VadkitError, some
 log = logging.getLogger(__name__)
 
 IMAGE_EXTENSIONS = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+# Previews, snapshots and deleted files, as Synology, QNAP, Asustor, Buffalo, Windows, macOS and fsck keep them.
+_SYSTEM_FOLDERS = {
+    *("@eadir", "@tmp", "@sharebin", "#recycle", "#snapshot"),
+    *("@recycle", "@recently-snapshot", "@__thumb", "@transcode", "trashbox", "~snapshot"),
+    *("$recycle.bin", "recycler", "system volume information"),
+    *("__macosx", "network trash folder", "lost+found"),
+}
 _NUMBER = re.compile(r"[0-9]+")
 
 
@@ -24,9 +31,13 @@ class Source(NamedTuple):
     path: Path  # absolute: a video file, or a folder of frames
 
 
+def _is_hidden(name: str) -> bool:
+    # Dot files include the `._clip.mp4` that macOS leaves on shared disks.
+    return name.startswith(".") or name.casefold() in _SYSTEM_FOLDERS
+
+
 def _entries(folder: Path) -> list[Path]:
-    # Hidden files include the `._clip.mp4` that macOS leaves on shared disks.
-    return sorted(folder / name for name in os.listdir(folder) if not name.startswith("."))
+    return sorted(folder / name for name in os.listdir(folder) if not _is_hidden(name))
 
 
 def _numbered_images(paths: Iterable[Path]) -> list[Path]:
@@ -37,8 +48,15 @@ def _nested_images(folder: Path) -> list[Path]:
     """Some copies of TAD keep a video's frames in numbered folders inside a folder named like a video."""
     if without_extension(folder.name) == folder.name:
         return []
-    images = _numbered_images(sorted(folder.rglob("[!.]*")))
-    return images if all(part.isdecimal() for path in images for part in path.relative_to(folder).parts[:-1]) else []
+    images = []
+    for image in _numbered_images(sorted(folder.rglob("*"))):
+        parts = image.relative_to(folder).parts
+        if any(map(_is_hidden, parts)):
+            continue
+        if not all(part.isdecimal() for part in parts[:-1]):
+            return []
+        images.append(image)
+    return images
 
 
 def frame_files(folder: Path) -> tuple[list[Path], list[Path]]:

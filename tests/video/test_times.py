@@ -170,7 +170,7 @@ def test_the_shape_of_an_upright_pixel_is_recorded(clean, tmp_path, degrees, exp
 
 
 @pytest.mark.parametrize(
-    ("matrix", "read_as"), [("YCgCo", "smpte170m"), ("bt2020c", "bt2020nc"), ("ICtCp", "smpte170m")]
+    ("matrix", "read_as"), [("bt2020c", "bt2020nc"), ("ICtCp", "bt2020nc"), ("chroma-derived-nc", "bt709")]
 )
 def test_a_colour_matrix_that_the_scaler_refuses_is_read_as_a_near_one(tmp_path, matrix, read_as):
     def first_frame(code):
@@ -178,3 +178,20 @@ def test_a_colour_matrix_that_the_scaler_refuses_is_read_as_a_near_one(tmp_path,
         return [each.to_rgb() for each in worker.open_reader(Request(path)).frames()]
 
     np.testing.assert_array_equal(first_frame(matrix), first_frame(read_as))
+
+
+@pytest.mark.parametrize("pixels", ["yuv444p", "yuv420p", "yuv420p10le"])
+@pytest.mark.parametrize(("is_full", "ycgco"), [(False, (85, 93, 198)), (True, (80, 88, 208))])
+def test_ycgco_gives_its_own_colours(tmp_path, pixels, is_full, ycgco):
+    planes = np.empty((3, 64, 96), np.uint8)
+    planes[:] = np.reshape(ycgco, (3, 1, 1))
+    coding = {"qp": "0", "colorspace": "ycgco", "color_range": "pc" if is_full else "tv"}
+    frames = [numbered_frame(0), av.VideoFrame.from_ndarray(planes, "yuv444p")]
+    path = write_video(tmp_path / "a.mp4", frames, pixels=pixels, **coding)
+    np.testing.assert_allclose(decode_here(path)[0][1][32, 48], (200, 40, 40), atol=2)
+
+
+def test_damage_is_noticed_with_no_space_for_temporary_files(clean, tmp_path, monkeypatch):
+    wipe(path := shutil.copy(clean("p.mkv"), tmp_path / "a.mkv"), 43, 55)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "nowhere"))
+    assert assert_on_time(path, range(39, 70))["held_frames"]

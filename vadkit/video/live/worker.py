@@ -53,8 +53,8 @@ class Connection(LiveReader):
         self._is_reading = True
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[Any, Any]]:
-        with super()._open() as (container, stream), ExitStack() as self._cleanup:
+    def opened(self) -> Iterator[tuple[Any, Any]]:
+        with super().opened() as (container, stream), ExitStack() as self._cleanup:
             self._container, self._stream = container, stream
             self._is_raw = bool(container.format.flags & av.format.Flags.no_timestamps.value)
             rate = float((self.fps if self._is_raw else None) or stream.average_rate or 25)

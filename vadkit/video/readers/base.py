@@ -28,13 +28,14 @@ class Reader:
         self.created: datetime | None = None  # by the container, known once it is opened
         self.pixel_aspect = 1.0  # an upright pixel's width over its height, known from the first frame on
         self.start_seconds = 0.0  # what a player's clock shows at the first frame
+        self.last_frame_seconds: float | None = None  # how long the last frame is shown, where that is not 1 / fps
 
     def estimate_frames(self) -> int:
         """Guess the length quickly, for progress and sharding only."""
         raise NotImplementedError
 
     def frames(self) -> Iterator[Frame]:
-        """Yield every frame in presentation order. `fps`, `start_seconds` and `warnings` are final once it ends."""
+        """Yield every frame in presentation order. The reader's attributes are final once it ends."""
         raise NotImplementedError
 
 

@@ -1,7 +1,6 @@
 """From a container's packets to its frames, reading on past damage and noting where it is."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,8 +9,8 @@ import av
 
 from vadkit.video.readers.streams import has_timestamps, to_seconds
 from vadkit.video.timing.holes import Packets, first_stamp, with_holes_marked
-from vadkit.video.timing.leaps import ReadAhead, readmitted
 from vadkit.video.timing.losses import Decoded, Losses
+from vadkit.video.timing.read_ahead import ReadAhead, readmitted
 
 
 @contextmanager
@@ -19,15 +18,19 @@ def ffmpeg_complaints() -> Iterator[Callable[[], bool]]:
     """Yield a test for whether FFmpeg has logged an error since the last call.
 
     A demuxer that skips a damaged stretch says so nowhere else. The log is caught at the descriptor,
-    because PyAV's own capture can deadlock with decoding threads.
+    because PyAV's own capture can deadlock with decoding threads. A pipe takes it, so that a full disk does no harm.
     """
     av.logging.restore_default_callback()
     av.logging.set_libav_level(av.logging.ERROR)
-    with tempfile.TemporaryFile(buffering=0) as log:
-        stderr = os.dup(2)
-        os.dup2(log.fileno(), 2)
+    read_end, write_end = os.pipe()
+    os.set_blocking(read_end, False)
+    os.set_blocking(write_end, False)  # what overflows the pipe is dropped, and the decoder goes on
+    stderr = os.dup(2)
+    os.dup2(write_end, 2)
+    os.close(write_end)
+    with open(read_end, "rb", buffering=0) as log:
         try:
-            yield lambda: log.tell() > 0 and log.seek(0) == 0
+            yield lambda: bool(log.readall())
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)

@@ -1,13 +1,24 @@
 """From a decoded frame to upright RGB."""
 
+from typing import Any
+
 import av
 import numpy as np
-from av.video.reformatter import Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-# FFmpeg's scaler refuses any other matrix of H.273. The ffmpeg command long read them all as BT.601, except that it
-# took BT.2020's constant luminance for the usual kind.
-_KNOWN_MATRICES = {0, 1, 2, 4, 5, 6, 7, 9}
-_STAND_INS = {10: Colorspace.BT2020}
+# The colour matrices of H.273 that FFmpeg's scaler takes.
+KNOWN_MATRICES = {0, 1, 2, 4, 5, 6, 7, 9}
+_YCGCO, _FOR_HDR = 8, {10, 11, 14}
+_BT2020_PRIMARIES = 9
+_YCGCO_TO_RGB = np.float32([[1, -1, 1], [1, 1, 0], [1, -1, -1]])
+
+
+def _stand_in_matrix(frame: av.VideoFrame) -> Colorspace | None:
+    """Give the nearest matrix to one that the scaler refuses, and None for one that it takes."""
+    if frame.colorspace in KNOWN_MATRICES:
+        return None
+    is_wide = frame.colorspace in _FOR_HDR or frame.color_primaries == _BT2020_PRIMARIES
+    return Colorspace.BT2020 if is_wide else Colorspace.ITU709
 
 
 class Converter:
@@ -21,9 +32,19 @@ class Converter:
         self._reformatter = VideoReformatter()
 
     def to_rgb(self, frame: av.VideoFrame) -> np.ndarray:
-        matrix = None if frame.colorspace in _KNOWN_MATRICES else _STAND_INS.get(frame.colorspace, Colorspace.ITU601)
-        rgb = self._reformatter.reformat(frame, format="rgb24", src_colorspace=matrix, threads=1).to_ndarray()
+        if frame.colorspace == _YCGCO:
+            rgb = self._from_ycgco(frame)
+        else:
+            matrix = _stand_in_matrix(frame)
+            rgb = self._reformatter.reformat(frame, format="rgb24", src_colorspace=matrix, threads=1).to_ndarray()
         return self._turn(rgb) if self.swaps_sides or any(self._flips) else rgb
+
+    def _from_ycgco(self, frame: av.VideoFrame) -> np.ndarray:
+        """The scaler only enlarges the chroma and stretches the range, since it is told that the matrix stays."""
+        same: Any = {"src_colorspace": Colorspace.ITU601, "dst_colorspace": Colorspace.ITU601}
+        full = self._reformatter.reformat(frame, format="yuv444p", dst_color_range=ColorRange.JPEG, threads=1, **same)
+        ycgco = np.moveaxis(full.to_ndarray(), 0, -1) - np.float32([0, 128, 128])
+        return (ycgco @ _YCGCO_TO_RGB.T).clip(0, 255).astype(np.uint8, order="C")
 
     def _turn(self, rgb: np.ndarray) -> np.ndarray:
         import cv2  # slow to load, but numpy copies three-byte pixels several times slower

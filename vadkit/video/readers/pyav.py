@@ -18,6 +18,7 @@ from vadkit.video.timing.losses import MAX_HELD_SECONDS, Losses
 
 _REMEDY = "Check that it plays, and replace or remove it."
 _FALLBACK_RATE = 25.0
+_STEADY_RATE = 0.1  # rounded timestamps alone take an interval less far than this from the mean
 # A doubtful timestamp waits for this many frames. They take memory, and on a live source they are a delay.
 _LEAST_LOOKAHEAD, _MOST_LOOKAHEAD, _LOOKAHEAD_PIXELS = 4, 32, 1 << 27
 # Tags need not be UTF-8. PyAV 18 refuses such a file unless it is told otherwise; later ones escape the bytes.
@@ -32,12 +33,13 @@ def open_input(source: object, **arguments: Any) -> InputContainer:
 class PyAvReader(Reader):
     max_read_errors = 100  # in a row
     converter = Converter
+    decode = staticmethod(decode_frames)
 
     def _open_container(self, options: dict[str, str]) -> Any:
         return open_input(str(self.path), options=options)
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[Any, Any]]:
+    def opened(self) -> Iterator[tuple[Any, Any]]:
         options = {
             # A playlist named .mp4 must not make us fetch anything.
             "protocol_whitelist": "file",
@@ -54,14 +56,14 @@ class PyAvReader(Reader):
             yield container, stream
 
     def estimate_frames(self) -> int:
-        with ffmpeg_complaints(), self._open() as (container, stream):
+        with ffmpeg_complaints(), self.opened() as (container, stream):
             by_duration = (container.duration or 0) / av.time_base * (streams.stated_rate(stream) or 0)
             # Raw streams state neither: about 0.1 bit a pixel is usual.
             by_size = container.size * 80 / max(1, stream.codec_context.width * stream.codec_context.height)
             return max(1, round(stream.frames or by_duration or by_size))
 
     def frames(self) -> Iterator[Frame]:
-        with ffmpeg_complaints() as complained, self._open() as (container, stream):
+        with ffmpeg_complaints() as complained, self.opened() as (container, stream):
             streams.use_threads(stream.codec_context, self.threads)
             self.has_timestamps = streams.has_timestamps(container)
             rate = self._choose_rate(container, stream)
@@ -72,7 +74,7 @@ class PyAvReader(Reader):
             else:  # live, or handed on packet by packet
                 clock = Clock(rate, losses, _LEAST_LOOKAHEAD, tuple)
             count, converter = 0, None
-            for seconds, frame, held in clock.show(decode_frames(packets, stream, losses, complained)):
+            for seconds, frame, held in clock.show(self.decode(packets, stream, losses, complained)):
                 check_frame_size(frame.width, frame.height)
                 if converter is None:
                     converter, aspect = self.converter(frame), stream.sample_aspect_ratio or 1
@@ -83,6 +85,8 @@ class PyAvReader(Reader):
                 raise VadkitError(f"has no frame that can be decoded. {_REMEDY}")
             measured = (count - 1) / clock.seconds if clock.seconds else rate
             self.fps = rate if abs(measured / rate - 1) < 0.01 else measured
+            if abs(clock.step * self.fps - 1) > _STEADY_RATE:  # gaps have stretched the mean interval
+                self.last_frame_seconds = clock.step
             self._note_late_start(stream.container, clock)
             self._warn_of_faults(stream, clock, count, rate)
 

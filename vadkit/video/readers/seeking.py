@@ -16,7 +16,7 @@ from vadkit._io.files import stamp
 from vadkit.errors import VadkitError
 from vadkit.video.messages import Request
 from vadkit.video.readers.packets import ffmpeg_complaints
-from vadkit.video.readers.pixels import Converter
+from vadkit.video.readers.pixels import KNOWN_MATRICES, Converter
 from vadkit.video.readers.pyav import PyAvReader
 from vadkit.video.readers.streams import use_threads
 from vadkit.video.worker import open_reader
@@ -42,7 +42,7 @@ class Picture(NamedTuple):
     def to_yuv(self, size: Size) -> np.ndarray:
         """Give the three planes of yuv420p as one (height * 3 / 2, width) array, which may be drawn on."""
         frame = self.frame
-        if frame.side_data.get("DISPLAYMATRIX"):
+        if frame.side_data.get("DISPLAYMATRIX") or frame.colorspace not in KNOWN_MATRICES:
             frame = av.VideoFrame.from_ndarray(self.to_rgb(size))  # type: ignore[arg-type]
         colours: Any = {"src_colorspace": "ITU601", "dst_colorspace": "ITU601", "dst_color_range": "MPEG"}
         return (
@@ -60,7 +60,7 @@ def _picture(frame: av.VideoFrame, stream: Any) -> Picture:
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[Any, Any]]:
     """Yield the container and the stream that extraction read. Only one thread at a time may be inside."""
-    with ffmpeg_complaints(), PyAvReader(path, fps=None, threads=0)._open() as opened:
+    with ffmpeg_complaints(), PyAvReader(path, fps=None, threads=0).opened() as opened:
         yield opened
 
 

@@ -12,8 +12,12 @@ from vadkit.video.sources import describe_source
 
 
 def pictures(path):
+    """Give what a player shows, which must be all that the file holds."""
     with av.open(str(path)) as container:
-        return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+        shown = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    with av.open(str(path), options={"ignore_editlist": "1"}) as container:
+        assert sum(packet.size > 0 for packet in container.demux(video=0)) == len(shown)
+    return shown
 
 
 @pytest.mark.parametrize(
@@ -31,13 +35,26 @@ def test_an_incident_across_two_files_is_one_mp4_of_just_its_frames(tmp_path, na
     )
     result = vadkit.export_incident(tmp_path / "d", 1, out=tmp_path / "out", margin=0.4)
     assert (result["file"], result["copied"]) == (str(tmp_path / "out" / "gate-a_0h00m03.2s.mp4"), copied)
-    made = pictures(result["file"])
-    assert [*map(frame_number, made)][:65] == [*range(70, 135)] and len(made) < 70
-    difference = np.abs(np.array(made[:30], int) - pictures(files[0])[70:]).mean()
+    made, first = pictures(result["file"]), 60 if copied else 70
+    assert [*map(frame_number, made)][: 135 - first] == [*range(first, 135)] and len(made) < 140 - first
+    assert result["seconds_before"] == pytest.approx(3.2 - first / 25)
+    difference = np.abs(np.array(made[: 100 - first], int) - pictures(files[0])[first:]).mean()
     assert difference == 0 if copied else difference < 3
 
 
-def test_sound_and_rotation_are_kept(tmp_path):
+@pytest.mark.parametrize(
+    ("options", "frames"),
+    [({"g": "250"}, (175, 300)), ({"x264-params": "open-gop=1:keyint=40:scenecut=0"}, (160, 300))],
+)
+def test_no_earlier_footage_hides_in_the_file(tmp_path, options, frames):
+    source = write_video(tmp_path / "a.mp4", [numbered_frame(number % 250) for number in range(300)], **options)
+    write_detections(tmp_path / "d", footage("a", (9, 10, 0.9), seconds=12, source=describe_source(source)))
+    made = pictures(vadkit.export_incident(tmp_path / "d", 1, out=tmp_path)["file"])
+    assert [*map(frame_number, made)] == [number % 250 for number in range(*frames)]
+
+
+@pytest.mark.parametrize(("margin", "seconds"), [(0, 2), (1, 4)], ids=["encoded", "copied"])
+def test_sound_and_the_upright_picture_are_kept(tmp_path, margin, seconds):
     with av.open(str(source := tmp_path / "a.mov"), "w") as container:
         video, sound = container.add_stream("libx264", 25, width=96, height=64), container.add_stream("aac", 8000)
         video.set_display_rotation(90)
@@ -48,9 +65,10 @@ def test_sound_and_rotation_are_kept(tmp_path):
             container.mux(sound.encode(samples))
         container.mux([*video.encode(), *sound.encode()])
     write_detections(tmp_path / "d", footage("a", (1, 3, 0.9), seconds=4, source=describe_source(source)))
-    with av.open(vadkit.export_incident(tmp_path / "d", 1, out=tmp_path, margin=0)["file"]) as made:
-        assert next(made.decode(video=0)).rotation == 90
-        assert made.streams.audio[0].duration / 8000 == pytest.approx(2, abs=0.3)
+    with av.open(vadkit.export_incident(tmp_path / "d", 1, out=tmp_path, margin=margin)["file"]) as made:
+        frame = next(made.decode(video=0))
+        assert (frame.rotation, frame.width) == ((90, 96) if margin else (0, 64))
+        assert made.streams.audio[0].duration / 8000 == pytest.approx(seconds, abs=0.3)
 
 
 def test_the_command_names_camera_and_time_and_refuses_other_footage(folder, tmp_path, capsys):

@@ -22,4 +22,4 @@ def run(options: dict[str, Any]) -> dict[str, Any]:
 
 def describe(result: dict[str, Any]) -> str:
     how = "copied as it was recorded" if result["copied"] else "encoded at full size, since it could not be copied"
-    return f"Wrote {result['file']}, {how}."
+    return f"Wrote {result['file']}, {how}. The incident begins {result['seconds_before']:.1f} s into it."

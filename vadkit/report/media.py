@@ -129,16 +129,3 @@ def write_excerpts(source: Path, excerpts: Sequence[Excerpt], folder: Path, time
                         publish(folder / file, _still(picture, edges))
                 if number == frames[-1]:
                     publish(folder / excerpt.video_file, films.pop(name).finish())
-
-
-def encode_part(source: Path, timeline: Timeline, start: float, end: float) -> bytes:
-    """Give some seconds of a video as a WebM whose clock is 0 at `start`."""
-    length = int(timeline.borders[-1])
-    first, last = timeline.frames_at([start, end]).clip(0, length - 1).tolist()
-    numbers, film = sorted({*_thinned(range(first, last + 1), timeline), last}), None
-    with pictures_of(source, numbers, timeline) as pictures:
-        for seconds, picture in zip(timeline.seconds_at(numbers) - start, pictures, strict=True):
-            seconds, film = (seconds, film) if film else (0, _Film(picture.size_within(_PART_SIDE)))
-            film.add(picture, seconds)
-    assert film
-    return film.finish()

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,12 @@ from vadkit._io.files import check_inside
 from vadkit._io.folders import writing
 from vadkit._io.paths import PathLike
 from vadkit.data.detections.folder import Detections
+from vadkit.data.detections.footage import Footage
 from vadkit.errors import VadkitError
 from vadkit.report.detection_page import Card, cards_of
-from vadkit.review.cutting import Cut, copy_cuts, encode_cuts
 from vadkit.review.sources import reading_source, source_state
+from vadkit.video.excerpts.mp4 import WrittenMp4, write_mp4
+from vadkit.video.excerpts.previews import VideoFile
 
 MARGIN_SECONDS = 2.0
 
@@ -30,32 +31,33 @@ def _name(card: Card) -> str:
     return re.sub(r"[^\w.+-]+", "-", name).encode()[-200:].decode(errors="ignore").lstrip("-+.") + ".mp4"
 
 
-def _cuts(detections: Detections, card: Card, margin: float) -> list[Cut]:
-    cuts: list[Cut] = []
-    start = max(card.video.times[0], card.found.start - margin)
-    for video, first, last in card.video.stretches(start, card.found.end + margin, detections.following()):
-        is_margin = cuts and sum(cut.seconds for cut in cuts) >= card.found.end - start - 0.05
-        if is_margin and source_state(video.source) != "same":
+def _around(detections: Detections, video: Footage, start: float, end: float) -> list[tuple[Footage, float]]:
+    """Give the consecutive videos that some of a video's seconds reach, each with what takes its clock to that one."""
+    videos, following = [(video, 0.0)], detections.following()
+    while True:
+        first, offset = videos[0]
+        earlier = detections.videos.get(first.continues or "")
+        if not earlier or start >= first.times[0] + offset - 1e-3:
             break
-        with reading_source(video) as source:
-            begin, end = video.timeline.frames_at([first, last]).clip(0, video.borders[-1]).tolist()
-        if end > begin or not cuts:
-            cuts.append(Cut(source, range(min(begin, video.borders[-1] - 1), max(end, begin + 1)), video.timeline))
-    return cuts
+        videos.insert(0, (earlier, offset + first.times[0] - earlier.times[-1]))
+    while True:
+        last, offset = videos[-1]
+        later = following.get(last.id)
+        if not later or end <= last.times[-1] + offset + 1e-3:
+            return videos
+        videos.append((later, offset + last.times[-1] - later.times[0]))
 
 
-def _write(cuts: Sequence[Cut], file: Path) -> bool:
-    """Tell whether the packets could be copied."""
-    with suppress(av.FFmpegError):
-        if copy_cuts(cuts, file):
-            return True
-    try:
-        encode_cuts(cuts, file)
-    except (VadkitError, av.FFmpegError) as error:
-        if isinstance(error, OSError):
-            raise
-        raise VadkitError(f"{cuts[0].source}: {error}") from error
-    return False
+def _files(detections: Detections, card: Card, margin: float) -> list[VideoFile]:
+    """Give the files that show the incident and its margins, on the clock of the one in which it starts."""
+    files = []
+    start, end = card.found.start, card.found.end
+    for video, offset in _around(detections, card.video, start - margin, end + margin):
+        is_margin = video.times[-1] + offset <= start + 0.05 or video.times[0] + offset >= end - 0.05
+        if video is card.video or not is_margin or source_state(video.source) == "same":
+            with reading_source(video) as source:
+                files.append(VideoFile(source, video.timeline, offset))
+    return files
 
 
 def write_incident(detections: Detections, card: Card, out: Path, margin: float = MARGIN_SECONDS) -> dict[str, Any]:
@@ -63,17 +65,34 @@ def write_incident(detections: Detections, card: Card, out: Path, margin: float 
     excerpt = detections.folder / (card.found.excerpt or "")
     # What watch cuts from a stream is all the original that there is.
     is_original = excerpt.suffix == ".mp4" and excerpt.is_file() and source_state(card.video.source) != "same"
-    cuts = [] if is_original else _cuts(detections, card, margin)
-    if file.exists() and any(map(file.samefile, [excerpt] if is_original else [cut.source for cut in cuts])):
+    sources = [] if is_original else _files(detections, card, margin)
+    if file.exists() and any(map(file.samefile, [excerpt] if is_original else [each.path for each in sources])):
         raise VadkitError(f"{file}: is the footage itself. Choose another --out.")
     with writing(file):
         file.parent.mkdir(parents=True, exist_ok=True)
         with Draft.claim(file.with_name(f".{file.name}{SUFFIX}")) as draft:
             if is_original:
-                draft.write(content := check_inside(excerpt, detections.folder).read_bytes())
-            is_copied = is_original or _write(cuts, draft.path)
-            draft.publish(file, len(content) if is_original else draft.path.stat().st_size)
-    return {"file": str(file), "video": card.video.id, "start": card.found.start, "copied": is_copied}
+                draft.publish_bytes(file, check_inside(excerpt, detections.folder).read_bytes())
+                written = WrittenMp4(card.found.excerpt_start, is_copied=True)
+            else:
+                written = _write(sources, card.found.start - margin, card.found.end + margin, draft.path, margin)
+                draft.publish(file, draft.path.stat().st_size)
+    return {
+        "file": str(file),
+        "video": card.video.id,
+        "start": card.found.start,
+        "seconds_before": round(max(0.0, card.found.start - written.start), 3),
+        "copied": written.is_copied,
+    }
+
+
+def _write(sources: Sequence[VideoFile], start: float, end: float, file: Path, margin: float) -> WrittenMp4:
+    try:
+        return write_mp4(sources, start, end, file, slack=margin)
+    except (VadkitError, av.FFmpegError) as error:
+        if isinstance(error, OSError):
+            raise
+        raise VadkitError(f"{sources[0].path}: {error}") from error
 
 
 def export_incident(
@@ -85,10 +104,11 @@ def export_incident(
         folder: What `detect` or `watch` wrote.
         incident: Its number on the pages, which is its row of `incidents.csv`, from 1.
         out: An `.mp4` file, or a folder in which the file is named by its camera and time.
-        margin: The seconds to add on either side.
+        margin: The seconds to add on either side. The file may begin as much earlier again, at a key frame.
 
     Returns:
-        The `file`, the incident's `video` and `start`, and whether the footage was `copied` or had to be encoded.
+        The `file`, the incident's `video` and `start`, the `seconds_before` it at which the file begins, and whether
+        the footage was `copied` or had to be encoded.
     """
     cards = cards_of(detections := Detections.read(Path(folder)))
     if not 1 <= incident <= len(cards):

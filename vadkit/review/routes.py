@@ -16,13 +16,13 @@ from vadkit.data.detections.folder import MEDIA
 from vadkit.data.labels.marks import Mark, Verdict
 from vadkit.data.labels.values import parse_seconds
 from vadkit.errors import VadkitError
-from vadkit.report.media import encode_part
 from vadkit.report.pages import render_page
 from vadkit.review.exporting import write_incident
 from vadkit.review.live_folder import STATES, LiveFolder
 from vadkit.review.retraining import Retraining, marked_runs
 from vadkit.review.review_page import ReviewPage
 from vadkit.review.sources import reading_source
+from vadkit.video.excerpts.previews import encode_part
 
 PART_SECONDS = 6
 _HEADERS = {

@@ -13,9 +13,9 @@ import msgspec
 from vadkit.data.detections.folder import MEDIA
 from vadkit.data.detections.footage import Footage, Found
 from vadkit.eval.tracking import Incident, Step
+from vadkit.video.excerpts.packet_buffer import PacketBuffer as Reel
 from vadkit.video.live.messages import Delivery
 from vadkit.watch.outbox import Alert
-from vadkit.watch.reel import Reel
 from vadkit.watch.stores import Seen, timeline_of
 
 LEAD_SECONDS, MOST_SECONDS = 5.0, 60.0

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -95,3 +96,10 @@ def test_without_a_folder_it_checks_every_device_cuda_included_on_a_drawn_video(
     assert list(result["devices"]) == ["cpu", *result["machine"]["gpus"]] and not result["failed"]
     assert result["footage"]["sizes"] == ["1280x720"] and result["estimate"]["seconds"] is None
     assert "times real time" in doctor.describe(result)
+
+
+def test_it_says_why_the_tuned_engine_cannot_run(monkeypatch):
+    monkeypatch.setitem(sys.modules, "vadkit.extract.engines.vino", None)
+    result = vadkit.extract.examine_machine(**OPTIONS)
+    assert result["devices"]["cpu"]["engine"] == "torch" and result["estimate"]
+    assert "FAILED      openvino: OpenVINO cannot be loaded (ModuleNotFoundError" in doctor.describe(result)

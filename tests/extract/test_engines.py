@@ -10,7 +10,6 @@ from torch import nn
 
 from tests.helpers import TINY, numbered_frame, relative_error
 from vadkit import VadkitError
-from vadkit.extract import engines
 from vadkit.extract.engines import start_engines, vino
 from vadkit.extract.engines.folding import fold_batch_norms
 from vadkit.extract.engines.half import HalfPrecisionGuard
@@ -31,17 +30,19 @@ def run(engine, clips=CLIPS):
         return engine.submit(clips)()[0]
 
 
-def test_openvino_in_float32_is_the_default_and_torch_stands_in(monkeypatch):
+def test_openvino_in_float32_is_the_default_and_torch_stands_in(monkeypatch, caplog):
     assert start(engine="auto").record == {"engine": "openvino", "device": "cpu", "precision": "float32"}
-    monkeypatch.setattr(engines, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, vino.__name__, None)
     assert start(engine="auto").record["engine"] == "torch"
+    assert "OpenVINO cannot be loaded" in caplog.text and "times as long" in caplog.text
 
 
 def test_a_network_that_openvino_cannot_take_falls_back_unless_it_was_asked_for(monkeypatch, tmp_path):
     monkeypatch.setenv("VADKIT_CACHE", str(tmp_path))
     monkeypatch.setattr(vino.ov, "convert_model", None)
-    assert start(engine="auto").record["engine"] == "torch"
-    with pytest.raises(VadkitError, match="Use --engine torch"):
+    engine = start(engine="auto")
+    assert engine.record["engine"] == "torch" and "object is not callable" in engine.fallback_reason
+    with pytest.raises(VadkitError, match=r"object is not callable.*Use --engine torch"):
         start(engine="openvino")
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import tokenize
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -49,7 +48,7 @@ def map_array(path: Path) -> np.ndarray:
     try:
         if not path.is_file():
             raise VadkitError(f"{path}: is missing. Extract or download it again.")
-        with warnings.catch_warnings(action="ignore"):  # numpy's own sum of an absurd size overflows
+        with np.errstate(over="ignore"):  # numpy's own sum of an absurd size overflows
             array = np.lib.format.open_memmap(path, mode="r")
         if array.size > MAX_CLIP_VALUES * max(array.shape[:1], default=1):
             raise ValueError(f"a row of shape {array.shape[1:]} is past the limit of {MAX_CLIP_VALUES:,} values")

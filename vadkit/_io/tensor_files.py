@@ -12,7 +12,11 @@ import safetensors.numpy
 
 from vadkit._io.documents import Schema, check_version, checked
 from vadkit._io.drafts import publish
-from vadkit.errors import VadkitError
+from vadkit.errors import VadkitError, describe, our_fault
+
+
+class DamagedArrays(ValueError):
+    """Raised within `open_tensor_file` for arrays that vadkit cannot have written."""
 
 
 def write_tensor_file(path: Path, description: Mapping[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -24,12 +28,21 @@ def write_tensor_file(path: Path, description: Mapping[str, Any], arrays: dict[s
 def open_tensor_file(
     path: Path, schema: type[Schema], *, kind: str, newest: int
 ) -> Iterator[tuple[Schema, dict[str, np.ndarray]]]:
-    """Yield the description and the arrays. What the block finds missing or misshapen is blamed on the file."""
+    """Yield the description and the arrays. The file is called damaged only where that is certain."""
     remedy = "Restore it, or train again."
     try:
         with safetensors.safe_open(path, framework="numpy") as opened:
-            description = json.loads(opened.metadata()["vadkit"])
-        check_version(description, path, newest, remedy)
-        yield checked(description, schema, path, remedy), safetensors.numpy.load_file(path)
-    except (OSError, safetensors.SafetensorError, KeyError, TypeError, RuntimeError, json.JSONDecodeError) as error:
+            description = json.loads((opened.metadata() or {})["vadkit"])
+        arrays = safetensors.numpy.load_file(path)
+    except (OSError, safetensors.SafetensorError, KeyError, json.JSONDecodeError) as error:
         raise VadkitError(f"{path}: is missing, damaged or no vadkit {kind}. {remedy}") from error
+    check_version(description, path, newest, remedy)
+    try:
+        yield checked(description, schema, path, remedy), arrays
+    except DamagedArrays as error:
+        raise VadkitError(f"{path}: is damaged ({error}). {remedy}") from error
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise VadkitError(
+            f"{path}: was read, but its {kind} could not be built. Unless the file was edited, "
+            f"{our_fault(describe(error))}"
+        ) from error

@@ -1,10 +1,14 @@
-"""scikit-learn's trees as plain arrays, so that a saved forest needs no pickle."""
+"""scikit-learn's trees as plain arrays, which numpy walks: a saved forest needs no pickle, and no library's layout."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, Tree
+
+from vadkit._io.tensor_files import DamagedArrays
+
+_WALKS_AT_ONCE = 1 << 15  # pairs of a row and a tree: enough to hide numpy's overhead, and few enough to stay in cache
+_LEVELS_AT_ONCE = 4  # between looks for the walks that have ended
 
 
 def forest_arrays(trees: Sequence[Any], values: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
@@ -25,37 +29,55 @@ def forest_arrays(trees: Sequence[Any], values: Sequence[np.ndarray]) -> dict[st
 
 
 class Forest:
-    """The arrays of `forest_arrays`, given back to scikit-learn's compiled code to walk."""
+    """The arrays of `forest_arrays`, for float32 rows of so many `columns`."""
 
     def __init__(self, arrays: dict[str, np.ndarray], columns: int) -> None:
-        names, roots = ("children", "columns", "thresholds", "values"), arrays["roots"]
-        if roots.ndim != 1 or not len(roots) or roots[0] != 0 or (np.diff([*roots, len(arrays["values"])]) < 1).any():
-            raise TypeError("the trees overlap")
-        parts = zip(roots, *(np.split(arrays[name], roots[1:]) for name in names), strict=True)
-        self._trees = [
-            (_tree(children - root, tested, limits, columns), values)
-            for root, children, tested, limits, values in parts
-        ]
+        _check_trees(arrays, columns)
+        self._roots, self._values = arrays["roots"].astype(np.intp), arrays["values"]
+        self._columns = arrays["columns"].astype(np.intp)
+        self._children = arrays["children"].astype(np.intp).ravel()  # left at 2 × node, and right after it
+        self._is_split = arrays["children"][:, 0] != np.arange(len(self._values))
+        # Rounded down, a threshold parts float32 values exactly as it did in float64.
+        nearest = arrays["thresholds"].astype(np.float32)
+        self._thresholds = np.where(nearest > arrays["thresholds"], np.nextafter(nearest, np.float32("-inf")), nearest)
 
     def mean_leaf_values(self, rows: np.ndarray) -> np.ndarray:
-        total = np.zeros(len(rows))
-        for tree, values in self._trees:
-            total += values.take(tree.apply(rows))
-        return total / len(self._trees)
+        rows, total = np.ascontiguousarray(rows), np.zeros(len(rows))
+        trees_at_once = max(1, _WALKS_AT_ONCE // len(rows))
+        for first in range(0, len(self._roots), trees_at_once):
+            # Tree by tree, so that a row's sum does not depend on how many rows are scored with it.
+            for leaves in self._leaves(rows, self._roots[first : first + trees_at_once]):
+                total += self._values.take(leaves)
+        return total / len(self._roots)
+
+    def _leaves(self, rows: np.ndarray, roots: np.ndarray) -> np.ndarray:
+        """Give the leaf that each row reaches from each root, (roots, rows)."""
+        cells = rows.ravel()
+        row_starts = np.tile(np.arange(0, rows.size, rows.shape[1]), len(roots))
+        nodes = np.repeat(roots, len(rows))
+        walks, leaves = np.arange(len(nodes)), np.empty_like(nodes)
+        while len(walks):
+            for _ in range(_LEVELS_AT_ONCE):
+                goes_right = cells.take(row_starts + self._columns.take(nodes)) > self._thresholds.take(nodes)
+                nodes = self._children.take(2 * nodes + goes_right)
+            leaves[walks] = nodes
+            going = np.flatnonzero(self._is_split.take(nodes))
+            walks, nodes, row_starts = walks.take(going), nodes.take(going), row_starts.take(going)
+        return leaves.reshape(len(roots), len(rows))
 
 
-def _tree(children: np.ndarray, tested: np.ndarray, thresholds: np.ndarray, columns: int) -> Tree:
-    """That code trusts every index, so each must lead onward within the tree, and to a column that exists."""
-    nodes, own = np.zeros(count := len(tested), NODE_DTYPE), np.arange(count)
-    if not count or (children.shape, tested.shape, thresholds.shape) != ((count, 2), (count,), (count,)):
-        raise TypeError("a tree is misshapen")
-    nodes["feature"], nodes["threshold"] = tested, thresholds
-    is_split, is_sound = children[:, 0] != own, (nodes["feature"] >= 0) & (nodes["feature"] < columns)
-    for side, following in zip(("left_child", "right_child"), children.T, strict=True):
-        nodes[side] = np.where(is_split, following, TREE_LEAF)
-        is_sound &= ~is_split | ((nodes[side] > own) & (nodes[side] < count))
-    if not is_sound.all():
-        raise TypeError("a tree leads astray")
-    tree = Tree(columns, np.ones(1, np.intp), 1)
-    tree.__setstate__({"max_depth": count, "node_count": count, "nodes": nodes, "values": np.zeros((count, 1, 1))})
-    return tree
+def _check_trees(arrays: dict[str, np.ndarray], columns: int) -> None:
+    """A walk ends only if every node is a leaf, or leads onward within its tree by a column that exists."""
+    roots, children, tested = arrays["roots"], arrays["children"], arrays["columns"]
+    count = arrays["values"].size
+    shapes = {arrays[name].shape for name in ("columns", "thresholds", "values")}
+    if shapes != {(count,)} or children.shape != (count, 2) or roots.ndim != 1 or not len(roots):
+        raise DamagedArrays("its trees are misshapen")
+    ends = np.append(roots[1:], count)
+    if roots[0] != 0 or (ends <= roots).any():
+        raise DamagedArrays("its trees overlap")
+    own, tree_ends = np.arange(count)[:, None], np.repeat(ends, ends - roots)[:, None]
+    is_leaf = (children == own).all(axis=1)
+    leads_onward = ((children > own) & (children < tree_ends)).all(axis=1)
+    if not ((is_leaf | leads_onward) & (tested >= 0) & (tested < columns)).all():
+        raise DamagedArrays("a tree leads astray")

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -123,15 +122,14 @@ def _traced(model: Model) -> Any:
     level, free = exporter.level, torch.export.Dim.AUTO
     exporter.setLevel(logging.ERROR)  # it lists the operations of other libraries that it could not register
     try:
-        with warnings.catch_warnings(action="ignore"):
-            program = torch.onnx.export(
-                model.network,
-                (torch.ones(3, 11, model.dim),),
-                dynamic_shapes=({0: free, 1: free},),
-                opset_version=_OPSET,
-                dynamo=True,
-                verbose=False,
-            )
+        program = torch.onnx.export(
+            model.network,
+            (torch.ones(3, 11, model.dim),),
+            dynamic_shapes=({0: free, 1: free},),
+            opset_version=_OPSET,
+            dynamo=True,
+            verbose=False,
+        )
     finally:
         exporter.setLevel(level)
     assert program is not None

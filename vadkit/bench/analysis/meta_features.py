@@ -64,7 +64,9 @@ def meta_features(raw: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     rows, is_anomaly = minmax_scale(raw[kept]), labels[kept] == 1
     classes, gaps = (rows[~is_anomaly], rows[is_anomaly]), _distances(rows)
     differ, others = is_anomaly[:, None] != is_anomaly, np.where(np.eye(len(rows)), np.inf, gaps)
-    with warnings.catch_warnings(action="ignore"):  # of constant columns, repeated rows and rare classes
+    with warnings.catch_warnings():
+        for category in RuntimeWarning, UserWarning:  # of constant columns, repeated rows and rare classes
+            warnings.simplefilter("ignore", category)
         shares = (singular := np.linalg.svd(rows, compute_uv=False)) / singular.sum()
         rank, dimension = np.exp(-np.nansum(shares * np.log(shares))), _intrinsic_dimension(gaps)
         same, other = (np.where(mask, np.inf, others).min(axis=1) for mask in (differ, ~differ))

@@ -107,6 +107,8 @@ def _try_devices(trial: Trial, names: list[str], failed: dict[str, str]) -> dict
         except (VadkitError, RuntimeError) as error:  # what CUDA, cuDNN and OpenVINO raise
             failed[name] = str(error).strip().partition("\n")[0]
             continue
+        if reason := devices[name]["fallback_reason"]:
+            failed["openvino"] = reason.replace(str(Path.home()), "~")
         if not devices[name]["agrees"]:
             failed[name] = "its features differ from plain float32 on the CPU. Do not extract on it, and report this."
     return devices

@@ -14,7 +14,7 @@ from vadkit import __version__
 from vadkit._io.files import file_sha256
 from vadkit._runtime.machine import cache_folder, find_gpus, usable_cores
 
-_LIBRARIES = ("torch", "openvino", "av", "opencv-python-headless", "timm", "numpy")
+_LIBRARIES = ("torch", "openvino", "av", "opencv-python-headless", "timm", "transformers", "scikit-learn", "numpy")
 # pytorchvideo publishes no checksums. These are what other public projects recorded of their downloads.
 KINETICS_FILES = {
     "i3d": ("I3D_8x8_R50.pyth", None),

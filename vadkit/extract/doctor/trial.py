@@ -47,6 +47,7 @@ class Trial:
         error = float(np.abs(rows[0, crops].ravel() - self._expected).max() / np.abs(self._expected).max())
         return {
             "engine": record["engine"],
+            "fallback_reason": engine.fallback_reason,
             "precision": record["precision"],
             "error": error if np.isfinite(error) else None,
             "agrees": error <= TOLERANCES[record["precision"]],

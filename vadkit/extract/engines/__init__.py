@@ -1,17 +1,19 @@
 """Engines run any backbone: one for each device."""
 
 import logging
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from vadkit._runtime.machine import resolve_devices, usable_cores
-from vadkit.extract.engines.base import Engine
+from vadkit.errors import describe
+from vadkit.extract.engines.base import Engine, EngineUnavailable
 from vadkit.extract.settings import Settings
 
 if TYPE_CHECKING:
     from vadkit.extract.frozen import FrozenBackbone
 
 log = logging.getLogger(__name__)
+
+_COST_OF_TORCH = "but takes up to three times as long"
 
 
 def start_engines(backbone: "FrozenBackbone", settings: Settings, most: int | None = None) -> list[Engine]:
@@ -24,19 +26,30 @@ def start_engines(backbone: "FrozenBackbone", settings: Settings, most: int | No
 def _start(backbone: "FrozenBackbone", settings: Settings, device: str, cores: int) -> Engine:
     from vadkit.extract.engines.eager import TorchEngine
 
-    reduced = settings.precision == "auto"
     if device != "cpu":
         from vadkit.extract.engines.cuda import CudaEngine
 
-        return CudaEngine(backbone, device, half=reduced, compile=settings.compile)
-    if settings.engine != "torch" and not settings.compile and find_spec("openvino"):
-        from vadkit.extract.engines.vino import ConversionError, OpenVinoEngine
+        return CudaEngine(backbone, device, half=settings.precision == "auto", compile=settings.compile)
+    if settings.engine == "torch" or settings.compile:
+        return TorchEngine(backbone, device, compile=settings.compile)
+    try:
+        return _start_openvino(backbone, settings, cores)
+    except EngineUnavailable as error:
+        if settings.engine == "openvino":
+            raise
+        reason = f"{error.cause}. torch stands in, with the same features, {_COST_OF_TORCH}."
+    log.warning("%s", reason)
+    engine = TorchEngine(backbone, device, compile=False)
+    engine.fallback_reason = reason
+    return engine
 
-        precision = ("bfloat16" if settings.fast else "float32") if reduced else settings.precision
-        try:
-            return OpenVinoEngine(backbone, cores=cores, precision=precision)
-        except ConversionError as error:
-            if settings.engine == "openvino":
-                raise
-            log.warning("%s Going on with torch.", error.cause)
-    return TorchEngine(backbone, device, compile=settings.compile)
+
+def _start_openvino(backbone: "FrozenBackbone", settings: Settings, cores: int) -> Engine:
+    try:
+        from vadkit.extract.engines.vino import OpenVinoEngine
+    except ImportError as error:  # it has no build for some processors
+        raise EngineUnavailable(f"OpenVINO cannot be loaded ({describe(error)})") from error
+    precision = settings.precision
+    if precision == "auto":
+        precision = "bfloat16" if settings.fast else "float32"
+    return OpenVinoEngine(backbone, cores=cores, precision=precision)

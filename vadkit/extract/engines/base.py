@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from vadkit.errors import VadkitError
 from vadkit.extract.summary import Stopwatch
 
 # A clip's frames as runs (n, height, width, 3) of uint8: one run, unless the video changes size within it.
@@ -16,11 +17,21 @@ Pixels = list[np.ndarray]
 Rows = tuple[np.ndarray, dict[str, Any]]
 
 
+class EngineUnavailable(VadkitError):
+    """The tuned engine cannot run this network on this machine."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}. Use --engine torch.")
+        self.cause = cause
+
+
 class Engine:
     # Small enough that a minute of video fills it, so that longer ones take no more memory.
     queue_bytes = 16 << 20
     # Cores to keep decoding for it.
     decoding_cores = 1
+    # Where it stands in for a quicker engine: why, and at what cost.
+    fallback_reason: str | None = None
 
     def __init__(self, *, name: str, device: str, precision: str, batch_clips: int) -> None:
         self.record: dict[str, Any] = {"engine": name, "device": device, "precision": precision}

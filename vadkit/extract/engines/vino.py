@@ -5,7 +5,6 @@ import io
 import logging
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -20,8 +19,8 @@ from threadpoolctl import ThreadpoolController
 from vadkit._io.drafts import publish
 from vadkit._runtime.machine import cache_folder
 from vadkit.data.features.recipe import Window
-from vadkit.errors import VadkitError
-from vadkit.extract.engines.base import Engine, Pixels, Rows
+from vadkit.errors import describe
+from vadkit.extract.engines.base import Engine, EngineUnavailable, Pixels, Rows
 from vadkit.extract.frozen import FrozenBackbone
 from vadkit.extract.preprocess import Preprocessor, cut
 
@@ -35,12 +34,6 @@ log = logging.getLogger(__name__)
 _MAX_STREAMS = 16
 
 
-class ConversionError(VadkitError):
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause} Use --engine torch.")
-        self.cause = cause
-
-
 def _convert(backbone: FrozenBackbone, precision: str) -> Any:
     from vadkit.extract.engines.folding import fold_batch_norms
     from vadkit.extract.engines.winograd import use_winograd
@@ -52,12 +45,17 @@ def _convert(backbone: FrozenBackbone, precision: str) -> Any:
         network = use_winograd(fold_batch_norms(network))
     example = torch.zeros(1, *backbone.recipe.view_shape)
     try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            traced = torch.jit.trace(network, example, check_trace=False)
-            return ov.convert_model(traced, example_input=example, input=[example.shape])
-    except Exception as error:  # an operation that the tracer or OpenVINO lacks
-        cause = f"OpenVINO cannot run {backbone.recipe.backbone} ({type(error).__name__})."
-        raise ConversionError(cause) from error
+        with torch.no_grad():
+            program = torch.export.export(network, (example,), strict=False)
+        return ov.convert_model(program, input=[example.shape])
+    except Exception as error:  # an operation that the exporter or OpenVINO lacks
+        raise EngineUnavailable(f"OpenVINO cannot convert {backbone.recipe.backbone} ({_cause(error)})") from error
+
+
+def _cause(error: Exception) -> str:
+    """OpenVINO's message opens with a place in its own source, and ends with a summary."""
+    _, has_summary, summary = str(error).partition("Summary:")
+    return " ".join(summary.split())[:300] if has_summary else describe(error)
 
 
 def _cache_path(core: Any, backbone: FrozenBackbone, precision: str, config: dict[str, Any]) -> Path:
@@ -90,7 +88,11 @@ def _compile(core: Any, backbone: FrozenBackbone, precision: str, config: dict[s
         from vadkit.extract.engines.int8 import quantise
 
         model = quantise(core, model, backbone.recipe)
-    compiled = core.compile_model(model, "CPU", config)
+    try:
+        compiled = core.compile_model(model, "CPU", config)
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())[-300:]
+        raise EngineUnavailable(f"OpenVINO cannot compile {backbone.recipe.backbone} ({cause})") from error
     blob = compiled.export_model()
     blob.seek(0, io.SEEK_END)
     blob.write(hashlib.sha256(blob.getbuffer()).digest())

@@ -62,7 +62,7 @@ def record(frames: np.ndarray, fps: float, settings: str = "crf=23:keyint=25") -
     with av.open(file, "w", format="mp4") as container:
         options = {"preset": "superfast", "x264-params": f"threads=1:{settings}"}
         stream = container.add_stream("libx264", rate=round(fps), options=options)
-        stream.height, stream.width = frames.shape[1:3]
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
         container.mux(stream.encode())

@@ -47,7 +47,7 @@ def encode(path: Path, pictures: Iterator[np.ndarray]) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=FPS, options={"preset": "veryfast", "g": "20", "bf": "0"})
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
         container.mux(stream.encode())

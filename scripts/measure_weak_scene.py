@@ -47,7 +47,7 @@ def film_by_hand(videos: Path, out: Path) -> None:
         rates, phases, sway = random.uniform(0.1, 0.5, 2), random.uniform(0, 2 * np.pi, 2), random.uniform(0.02, 0.08)
         with av.open(str(out / path.name), "w") as container:
             stream = container.add_stream("libx264", rate=FPS, options={"preset": "ultrafast", "threads": "1"})
-            stream.width, stream.height = width, height
+            stream.codec_context.width, stream.codec_context.height = width, height
             for index, frame in enumerate(frames):
                 transform = cv2.getRotationMatrix2D((width / 2, height / 2), tilt, zoom)
                 transform[:, 2] += sway * height * np.sin(2 * np.pi * rates * index / FPS + phases)

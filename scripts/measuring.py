@@ -51,7 +51,7 @@ def join_footage(videos: Path | Sequence[Path], out: Path, frames: int) -> Path:
         stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast"})
         for index, frame in enumerate(islice(_frames(videos), frames)):
             if index == 0:
-                stream.width, stream.height = frame.width, frame.height
+                stream.codec_context.width, stream.codec_context.height = frame.width, frame.height
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.to_ndarray(format="rgb24"))))
         container.mux(stream.encode())
     return out

@@ -51,8 +51,8 @@ def write_video(
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxer or {}) as container:
         stream = container.add_stream(codec, rate=25, options={"threads": "1", **options})
-        stream.height, stream.width, _ = frames[0].shape
-        stream.pix_fmt = pixels
+        stream.codec_context.height, stream.codec_context.width, _ = frames[0].shape
+        stream.codec_context.pix_fmt = pixels
         if prepare:
             prepare(stream)
         for number, array in enumerate(frames):

@@ -70,7 +70,7 @@ def _encode(path: Path, frames: Iterator[Image.Image]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path.absolute()), "w") as container:
         stream = container.add_stream("libx264", rate=FPS, options={"preset": "veryfast"})
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for image in frames:
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())

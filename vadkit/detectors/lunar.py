@@ -3,12 +3,31 @@ from typing import Any
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
+from torch import Tensor, nn
 
 from vadkit._runtime.machine import repeatable_on, resolve_devices
 from vadkit.detectors.deep import DeepDetector
 from vadkit.detectors.seeding import seeded_globals
 
 _ARRAYS = ("scale", "offset", "points")
+_WIDTH = 256
+
+
+class _WeightedDistances(nn.Module):
+    """The network that PyOD gives LUNAR. It is defined here, so that saved weights open whatever PyOD changes."""
+
+    def __init__(self, neighbours: int) -> None:
+        super().__init__()
+        hidden: list[nn.Module] = []
+        for inputs in neighbours, _WIDTH, _WIDTH:
+            hidden += [nn.Linear(inputs, _WIDTH), nn.ReLU()]
+        self.network = nn.Sequential(*hidden, nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, neighbours))
+        self.final_norm = nn.BatchNorm1d(1)
+
+    def forward(self, distances: Tensor) -> Tensor:
+        """Map (rows, neighbours) to scores (rows,)."""
+        weighted = self.network(distances).softmax(dim=1) * distances
+        return self.final_norm(weighted.sum(dim=1, keepdim=True))[:, 0]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -26,9 +45,7 @@ class LUNAR(DeepDetector):
     epochs: int = 200
 
     def _build(self, columns: int) -> Any:
-        from pyod.models.lunar import WEIGHT_MODEL
-
-        return WEIGHT_MODEL(self.neighbours)
+        return _WeightedDistances(self.neighbours)
 
     def _fit(self, rows: np.ndarray, is_anomaly: np.ndarray, seed: int) -> None:
         from pyod.models import lunar
@@ -38,6 +55,7 @@ class LUNAR(DeepDetector):
             fitted = lunar.LUNAR(model_type=None, n_neighbours=self.neighbours, n_epochs=self.epochs, random_state=seed)
             fitted.device, fitted.network = device, self._build(rows.shape[1]).to(device)
             self.network_ = fitted.fit(rows).network
+        # scikit-learn has no public name for the rows in an index, and PyOD keeps its made-up anomalies nowhere else.
         self._index(fitted.scaler_.scale_, fitted.scaler_.min_, fitted.neigh._fit_X)
 
     def _index(self, scale: np.ndarray, offset: np.ndarray, points: np.ndarray) -> None:

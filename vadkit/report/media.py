@@ -66,7 +66,7 @@ class _Film:
         # A negative speed is a fixed one. Threads cost more than they save on so small a picture.
         options = {"deadline": "realtime", "cpu-used": "-12", "crf": "12", "b": rate, "threads": "1", "g": "45"}
         self._stream = self._container.add_stream("libvpx", rate=_MOST_FRAMES_A_SECOND, options=options)
-        self._stream.width, self._stream.height = size
+        self._stream.codec_context.width, self._stream.codec_context.height = size
         self._stream.codec_context.time_base = _MILLISECOND
 
     def add(self, picture: Picture, seconds: float, edges: Edges | None = None) -> None:

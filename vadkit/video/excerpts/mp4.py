@@ -79,10 +79,10 @@ def _copy(sections: Sequence[_Section], path: Path) -> None:
     codings, times = set(), []
     for section in sections:
         with open_video(section.file.path) as (_, video):
-            codec, stamps = video.codec_context, _stamps(section)
-            codings.add((video.codec.canonical_name, codec.extradata, codec.width, codec.height))
+            decoder, stamps = video.codec_context, _stamps(section)
+            codings.add((decoder.codec.canonical_name, decoder.extradata, decoder.width, decoder.height))
             times.append((stamps[stamps >= stamps[0]] - stamps[0]) * float(video.time_base) + section.start)
-    if len(codings) > 1 or video.codec.canonical_name not in _VIDEO_CODECS:
+    if len(codings) > 1 or decoder.codec.canonical_name not in _VIDEO_CODECS:
         raise _NotCopyableError
     with _create(path) as output, closing(_packets(sections)) as packets:
         with open_video(sections[0].file.path) as (_, video):
@@ -141,7 +141,8 @@ class _SoundCopier:
                 sound = _sound_of(container)
                 if sound is None:
                     continue
-                coding = sound.codec.canonical_name, sound.codec_context.extradata, sound.sample_rate
+                decoder = sound.codec_context
+                coding = decoder.codec.canonical_name, decoder.extradata, decoder.sample_rate
                 if first_coding is None:
                     first_coding, self._stream = coding, output.add_stream_from_template(sound, opaque=True)
                 if coding == first_coding:

@@ -49,8 +49,8 @@ class Encoder:
         """Show the picture from then on. The first is shown from 0, whatever its time."""
         if self._size is None:
             self._size = picture.size_within(self._quality.long_side)
-            self._stream.width, self._stream.height = self._size
-            self._stream.bit_rate = self._quality.bits_a_pixel * math.prod(self._size)
+            self._stream.codec_context.width, self._stream.codec_context.height = self._size
+            self._stream.codec_context.bit_rate = self._quality.bits_a_pixel * math.prod(self._size)
             seconds = 0.0
         seconds = max(seconds, self._earliest)
         self._earliest = seconds + 0.001  # WebM counts milliseconds

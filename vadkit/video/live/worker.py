@@ -32,7 +32,8 @@ def _header(stream: Any) -> bytes:
     with suppress(av.FFmpegError, ValueError):
         with av.open(file := io.BytesIO(), "w", format="nut") as container:
             copy = container.add_stream_from_template(stream, opaque=True)
-            copy.width, copy.height = stream.codec_context.width, stream.codec_context.height
+            copy.codec_context.width = stream.codec_context.width
+            copy.codec_context.height = stream.codec_context.height
             blank = av.Packet(bytes(4))  # NUT cannot be opened without a packet
             blank.stream, blank.pts, blank.dts, blank.is_keyframe = copy, 0, 0, True
             container.mux(blank)

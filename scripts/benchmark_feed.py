@@ -19,6 +19,7 @@ from statistics import median
 
 from measuring import join_footage
 
+from vadkit.scene.measuring.backbones import STEPWISE
 from vadkit.video.cutting import Cut
 from vadkit.video.messages import Request
 from vadkit.video.process import Decoder
@@ -26,7 +27,7 @@ from vadkit.video.sampling import Sampling
 
 ALL_FRAMES = tuple(range(16))
 FEEDS = {
-    "scene": Cut(look_size=(160, 224)),
+    "scene": Cut(step_cutter=STEPWISE["scene"][-1].cutter),
     "timm:NAME": Cut((4, 12), sampling=Sampling((256, 340))),
     "xclip": Cut(ALL_FRAMES[::2], sampling=Sampling((256, 340))),
     "Kinetics": Cut(ALL_FRAMES, sampling=Sampling((340, 256))),

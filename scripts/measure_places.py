@@ -20,7 +20,7 @@ from vadkit.data.features import cells as layout
 from vadkit.detectors.places import REASONS, Judged, Places
 from vadkit.detectors.places.signals import weighed
 from vadkit.eval import metrics
-from vadkit.video.motion import Step, StepCutter
+from vadkit.scene.measuring.steps import GridCutter, GridStep
 from vadkit.video.readers.pyav import PyAvReader
 
 _CLIPS_AN_EVENT, _CLIPS_A_TROUBLE = 10, 6
@@ -39,20 +39,20 @@ _FITTING = {  # part of the reason that each should be given
 }
 
 
-def steps_of(video: Path) -> list[Step]:
-    cutter, frames = StepCutter(), PyAvReader(video, fps=None, threads=1).frames()
+def steps_of(video: Path) -> list[GridStep]:
+    cutter, frames = GridCutter(), PyAvReader(video, fps=None, threads=1).frames()
     return [step for frame in frames for step in cutter.push(frame)] + cutter.finish()
 
 
-def cells_of(steps: Sequence[Step]) -> np.ndarray:
+def cells_of(steps: Sequence[GridStep]) -> np.ndarray:
     return np.stack([step.cells for step in steps]).astype(np.float16)
 
 
-def judge(places: Places, steps: Sequence[Step]) -> Judged:
+def judge(places: Places, steps: Sequence[GridStep]) -> Judged:
     return places.scorer().push(cells_of(steps), np.array([step.end - step.start for step in steps]))
 
 
-def _variants(steps: list[Step], places: Places, pooled: Places, busiest: np.ndarray) -> dict[str, np.ndarray]:
+def _variants(steps: list[GridStep], places: Places, pooled: Places, busiest: np.ndarray) -> dict[str, np.ndarray]:
     """Give maps (steps, rows, columns), or scores (steps,) where a variant has no places."""
     judged, cells = judge(places, steps), cells_of(steps).astype(np.float32)
     moving, position = cells[..., layout.MOVING], (np.arange(len(steps)) + 0.5) / len(steps)

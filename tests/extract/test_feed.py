@@ -20,8 +20,8 @@ from vadkit.extract.frozen import FrozenBackbone
 from vadkit.extract.job import extract_sources
 from vadkit.extract.matching import match_recipe
 from vadkit.extract.settings import Settings
+from vadkit.extract.stepwise import cut_for
 from vadkit.extract.streaming import Extractor
-from vadkit.video.cutting import Cut
 from vadkit.video.messages import Request
 from vadkit.video.process import Decoder
 from vadkit.video.sources import find_sources
@@ -71,7 +71,7 @@ def test_fast_skips_still_clips_alike_in_a_store_and_in_a_stream_also_fused(paus
 
 
 def test_a_resumed_decoder_knows_which_clips_are_still(pausing):
-    cut = Cut.serving([FrozenBackbone(Settings(**FAST)).recipe])
+    cut = cut_for([FrozenBackbone(Settings(**FAST)).recipe])
     with Decoder() as decoder:
         *pieces, finished = decoder.read(Request(pausing, cut=cut, first_frame=48))
     assert [bool(piece.pixels) for piece in pieces] == [False, True, True, False]

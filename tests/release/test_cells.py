@@ -6,8 +6,9 @@ import pytest
 
 import vadkit
 from tests.helpers import RECORD, litter
-from vadkit.data.features.cells import CELL_DIM, SCENE_VERSION
+from vadkit.data.features.cells import CELL_DIM
 from vadkit.data.features.recipe import read_recipes
+from vadkit.data.features.steps import Steps
 from vadkit.data.features.store_writer import VideoWriter, check_recipe, create_store
 
 
@@ -17,15 +18,15 @@ def store(tmp_path, monkeypatch):
     plain = read_recipes({"backbone": "scene"}, "")[0].to_json()
     create_store(
         folder := tmp_path / "store",
-        read_recipes({**plain, "version": 2, "response": [], "scene": SCENE_VERSION}, "")[0],
+        read_recipes({**plain, "version": 2, "response": [], "scene": 1}, "")[0],
     )
     random = np.random.default_rng(0)
     for video in ("a", "b/c"):
-        (writer := VideoWriter(folder, video, (1, 4), "float32")).start_cells()
+        (writer := VideoWriter(folder, video, (1, 4), "float32")).start_steps(["cells"])
         for index in range(2):
             writer.write(index, random.random((1, 4)), RECORD)
         for _ in range(3):
-            writer.write_cells(random.random((4, 5, CELL_DIM)))
+            writer.write_steps(Steps(random.random((1, 4, 5, CELL_DIM))))
         writer.publish({"frames": 30, "step_start_frames": [0, 10, 20], "step_start_seconds": [0, 0.4, 0.8]})
     return vadkit.open_features(folder)
 

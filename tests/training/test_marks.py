@@ -18,7 +18,7 @@ from vadkit.data.features.recipe import read_recipes
 RECIPE = read_recipes({"backbone": "scene"}, "")[0].to_json() | {
     "version": 2,
     "response": [],
-    "scene": layout.SCENE_VERSION,
+    "scene": 1,
 }
 
 

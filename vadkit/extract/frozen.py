@@ -2,25 +2,29 @@
 
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
-import torch
-from torch import nn
 
-from vadkit._runtime.weights import hash_weights
 from vadkit.data.features.recipe import Recipe
 from vadkit.data.features.timeline import CLIP_FRAMES
 from vadkit.errors import VadkitError
-from vadkit.extract.backbones import find_backbone
-from vadkit.extract.backbones.base import Backbone, ConvNetwork, SharedTrunk
+from vadkit.extract.backbones import find_backbone, find_stepwise
 from vadkit.extract.settings import Settings
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from vadkit.extract.backbones.base import Backbone
+    from vadkit.extract.stepwise import StepwiseBackbone
 
 log = logging.getLogger(__name__)
 
 _RANDOM_SEED = 0
 
 
-def resize_for(backbone: Backbone, recipe: str, crops: int) -> tuple[int, int]:
+def resize_for(backbone: "Backbone", recipe: str, crops: int) -> tuple[int, int]:
     """Give (height, width): the literature's 340 and 256, in proportion to the backbone's crop."""
     if recipe == "native" and crops == 1:
         return backbone.crop_size
@@ -28,11 +32,13 @@ def resize_for(backbone: Backbone, recipe: str, crops: int) -> tuple[int, int]:
     return round(height * backbone.crop_size[0] / 224), round(width * backbone.crop_size[1] / 224)
 
 
-def _response(network: nn.Module, backbone: Backbone) -> tuple[float, ...]:
+def _response(network: "nn.Module", backbone: "Backbone") -> tuple[float, ...]:
     """Sum up a plugin's features of fixed clips: noise, moving waves, and black turning white.
 
     Unlike a hash of its file, this follows edits in whatever the plugin calls, and passes over a changed comment.
     """
+    import torch
+
     random, shape = np.random.RandomState(0), (3, len(backbone.frames_used), *backbone.crop_size)
     channel, time, row, column = np.indices(shape)
     waves = 0.5 + 0.5 * np.sin(channel + time / 2 + row / 11 + column / 7)
@@ -44,9 +50,54 @@ def _response(network: nn.Module, backbone: Backbone) -> tuple[float, ...]:
     return tuple((random.standard_normal((8, features.size)) @ np.nan_to_num(features)).tolist())
 
 
+def _with_steps(recipe: Recipe, stepwise: "StepwiseBackbone") -> Recipe:
+    return msgspec.structs.replace(
+        recipe,
+        dim=recipe.dim + stepwise.summary_dim,
+        quick_feed=False,
+        steps_version=stepwise.version,
+        cell_dim=stepwise.cell_dim,
+        look_dim=recipe.dim if stepwise.look_network else 0,
+        look_network=stepwise.look_network,
+    )
+
+
+def _recipe_without_network(settings: Settings) -> Recipe:
+    if settings.weights or settings.fast:
+        raise VadkitError(f"--backbone {settings.backbone} has no network. Leave out --weights and --fast.")
+    return Recipe(
+        backbone=settings.backbone.lower(),
+        weights="",
+        random_weights=False,
+        resize=(0, 0),
+        crop_size=(0, 0),
+        crops=1,
+        clip_frames=CLIP_FRAMES,
+        frames_used=(),
+        mean=(),
+        std=(),
+        dim=0,
+        fast=False,
+        response=(),
+        steps_version=0,
+    )
+
+
 class FrozenBackbone:
+    """torch is loaded only for a backbone that `has_network`."""
+
     def __init__(self, settings: Settings) -> None:
-        self._backbone = backbone = find_backbone(settings.backbone)
+        stepwise = find_stepwise(settings.backbone, settings.steps_version)
+        backbone = stepwise.network() if stepwise else find_backbone(settings.backbone)
+        self.has_network = backbone is not None
+        self.code = backbone.code if backbone else ""
+        recipe = self._load(backbone, settings) if backbone else _recipe_without_network(settings)
+        self.recipe = _with_steps(recipe, stepwise) if stepwise else recipe
+
+    def _load(self, backbone: "Backbone", settings: Settings) -> Recipe:
+        from vadkit._runtime.weights import hash_weights
+
+        self._backbone = backbone
         resize = resize_for(backbone, settings.recipe or backbone.default_recipe, settings.crops)
         if settings.fast and not backbone.is_convolutional(resize):
             raise VadkitError(
@@ -61,11 +112,10 @@ class FrozenBackbone:
         elif not settings.weights and backbone.download:
             self._checkpoint = backbone.download()
         state = backbone.read(self._checkpoint) if self._checkpoint else self.published_model().state_dict()
-        self.code = backbone.code
         is_self_loading = not settings.weights and not backbone.download
         if is_self_loading and hash_weights(state) != hash_weights(self.published_model(seed=1).state_dict()):
             raise VadkitError(f"{backbone.name}: its weights are random. Load them as it is built, or give --weights.")
-        self.recipe = Recipe(
+        return Recipe(
             backbone=backbone.name,
             weights=hash_weights(state),
             random_weights=settings.weights == "random",
@@ -79,12 +129,14 @@ class FrozenBackbone:
             dim=backbone.dim,
             fast=settings.fast,
             response=_response(self.published_model(), backbone) if backbone.code else (),
-            scene=backbone.scene,
-            quick_feed=settings.fast and settings.quick_feed and not backbone.scene,
+            steps_version=0,
+            quick_feed=settings.fast and settings.quick_feed,
         )
 
-    def published_model(self, seed: int = _RANDOM_SEED) -> nn.Module:
+    def published_model(self, seed: int = _RANDOM_SEED) -> "nn.Module":
         """Build the publisher's whole model, classifier included."""
+        import torch
+
         state = self._backbone.read(self._checkpoint) if self._checkpoint else None
         try:
             with torch.random.fork_rng(devices=[]):
@@ -97,8 +149,10 @@ class FrozenBackbone:
                 "Give this backbone's own checkpoint as --weights."
             ) from error
 
-    def network(self) -> nn.Module:
+    def network(self) -> "nn.Module":
         """Build a new map from views (B, 3, T, H, W) to the features of their crops, (B, crops a view × dim)."""
+        from vadkit.extract.backbones.base import ConvNetwork, SharedTrunk
+
         network = self._backbone.to_network(self.published_model())
         if self.recipe.shares_trunk:
             assert isinstance(network, ConvNetwork)

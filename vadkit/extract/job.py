@@ -17,7 +17,14 @@ from vadkit.data.features.store_writer import check_recipe, create_store
 from vadkit.errors import VadkitError
 from vadkit.extract.engines import start_engines
 from vadkit.extract.pipeline import Pipeline
-from vadkit.extract.planning import allows_quick_feed, estimate_frames, is_finished, longest_first, shard_of
+from vadkit.extract.planning import (
+    allows_quick_feed,
+    estimate_frames,
+    is_finished,
+    longest_first,
+    shard_of,
+    steps_version_of,
+)
 from vadkit.extract.progress import Progress
 from vadkit.extract.settings import Settings
 from vadkit.extract.summary import Summary
@@ -90,7 +97,7 @@ def extract_features(
     share = parse_shard(shard) if shard is not None else None
     sources = find_sources([videos] if isinstance(videos, str | os.PathLike) else videos)
     store = Path(out) if out is not None else _default_store(settings)
-    settings = replace(settings, quick_feed=allows_quick_feed(store))
+    settings = replace(settings, quick_feed=allows_quick_feed(store), steps_version=steps_version_of(store, backbone))
     return extract_sources(sources, settings, store, share=share, scheduler=scheduler, progress=progress)
 
 

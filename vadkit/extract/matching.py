@@ -6,21 +6,28 @@ from typing import Any
 
 from vadkit.data.features.recipe import Recipe
 from vadkit.errors import VadkitError
-from vadkit.extract.backbones import find_backbone
+from vadkit.extract.backbones import find_backbone, is_stepwise
 from vadkit.extract.frozen import FrozenBackbone, resize_for
 from vadkit.extract.settings import CHOICES, Settings
 
 
+def _resize_name(recipe: Recipe) -> str | None:
+    if is_stepwise(recipe.backbone):
+        return "native"
+    backbone = find_backbone(recipe.backbone)
+    names = map(str, CHOICES["recipe"])
+    return next((name for name in names if resize_for(backbone, name, recipe.crops) == recipe.resize), None)
+
+
 def match_recipe(recipe: Recipe, weights_files: Sequence[str], **options: Any) -> tuple[Settings, FrozenBackbone]:
     """Try the given weights files and then the publisher's, and refuse where none makes this very recipe."""
-    backbone = find_backbone(recipe.backbone)
-    names = (str(name) for name in CHOICES["recipe"] if resize_for(backbone, str(name), recipe.crops) == recipe.resize)
     settings = Settings(
         backbone=recipe.backbone,
         crops=recipe.crops,
         fast=recipe.fast,
         quick_feed=recipe.quick_feed,
-        recipe=next(names, None),
+        recipe=_resize_name(recipe),
+        steps_version=(recipe.steps_version or 1) if is_stepwise(recipe.backbone) else None,  # pooling drops a 1
         **options,
     )
     faults = []

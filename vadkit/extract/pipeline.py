@@ -16,11 +16,12 @@ from vadkit.extract.clip_queue import ClipQueue
 from vadkit.extract.engines.base import Engine
 from vadkit.extract.planning import is_finished
 from vadkit.extract.progress import Progress
-from vadkit.extract.scene_task import SceneTask
 from vadkit.extract.settings import Settings
+from vadkit.extract.steps_task import StepsTask
+from vadkit.extract.stepwise import cut_for
 from vadkit.extract.summary import Stopwatch
 from vadkit.extract.video_task import VideoTask
-from vadkit.video.cutting import Cut, Piece
+from vadkit.video.cutting import Piece
 from vadkit.video.messages import Request
 from vadkit.video.process import Decoder
 from vadkit.video.sources import Source, describe_source
@@ -106,10 +107,15 @@ class Pipeline:
                         self._waiting.append(source)
                         continue
                     self._tasks = [task for task in self._tasks if task.is_open]
-                    self._tasks.append((SceneTask if self._recipe.scene else VideoTask)(source, writer, self._progress))
+                    self._tasks.append(self._new_task(source, writer))
                     return self._tasks[-1]
             if not self._waiting or self._stopping.wait(_LOCK_RETRY_SECONDS):
                 return None
+
+    def _new_task(self, source: Source, writer: VideoWriter) -> VideoTask:
+        if self._recipe.has_steps:
+            return StepsTask(source, writer, self._progress, self._recipe)
+        return VideoTask(source, writer, self._progress)
 
     def _feed(self, task: VideoTask, decoder: Decoder, threads: int, gpu: int) -> None:
         source, settings = task.source, self._settings
@@ -117,7 +123,7 @@ class Pipeline:
             return task.skip()
         origin = describe_source(source.path)
         first_frame = task.resume(f"{origin['fingerprint']} {settings.decoder}")
-        cut = Cut.serving([self._recipe])
+        cut = cut_for([self._recipe])
         request = Request(source.path, settings.decoder, settings.fps, threads, cut, first_frame, gpu=gpu)
         with closing(decoder.read(request)) as messages:
             for message in messages:
@@ -143,7 +149,7 @@ class Pipeline:
 
     def _start(self, engine: Engine, batch: list[tuple[VideoTask, Piece]]) -> Callable[[], None]:
         """Submit a batch, and return the call that waits for its rows and stores them."""
-        inputs = [[piece.pixels] if piece.pixels else piece.looks for _, piece in batch]
+        inputs = [[piece.pixels] if piece.pixels else piece.pictures for _, piece in batch]
         clips, borders = [clip for own in inputs for clip in own], np.cumsum([len(own) for own in inputs])[:-1]
         collect = engine.submit(clips) if clips else lambda: (np.empty(0), {})
         places = [(task, piece._replace(pixels=[])) for task, piece in batch]

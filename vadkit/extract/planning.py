@@ -12,7 +12,7 @@ from vadkit._io.files import map_array
 from vadkit._runtime.machine import usable_cores
 from vadkit.data.features.meta import Meta
 from vadkit.data.features.recipe import read_recipes
-from vadkit.data.features.store import STORE_FILE, array_path, cells_path, open_array, read_meta, read_store_file
+from vadkit.data.features.store import STORE_FILE, array_path, open_array, read_meta, read_store_file, step_array_path
 from vadkit.data.features.store_writer import write_meta
 from vadkit.data.features.timeline import CLIP_FRAMES
 from vadkit.errors import VadkitError
@@ -29,13 +29,24 @@ def allows_quick_feed(store: Path) -> bool:
     return not any(recipe and recipe.fast and not recipe.quick_feed for recipe in recipes)
 
 
+def steps_version_of(store: Path, backbone: str) -> int | None:
+    """A store goes on with the version of the steps that it was begun with."""
+    if not os.path.exists(store / STORE_FILE):
+        return None
+    recipe = read_recipes(read_store_file(store)["recipe"], store)[0]
+    return recipe.steps_version if recipe and recipe.has_steps and recipe.backbone == backbone.lower() else None
+
+
 def _stored_meta(store: Path, video: str) -> Meta | None:
     """Return None unless the store has the whole video."""
     try:
         meta = read_meta(store, video)
         is_whole = len(open_array(array_path(store, video))) == math.ceil(meta["frames"] / CLIP_FRAMES)
         if "step_start_frames" in meta:
-            is_whole &= len(map_array(cells_path(store, video))) == len(meta["step_start_frames"])
+            is_whole &= len(map_array(step_array_path(store, video, "cells"))) == len(meta["step_start_frames"])
+        if "looks_sha256" in meta:  # these raise where they are missing or cut short
+            map_array(step_array_path(store, video, "tracks"))
+            map_array(step_array_path(store, video, "looks"))
         return meta if is_whole and "fingerprint" in meta["source"] else None
     except (VadkitError, KeyError):
         return None

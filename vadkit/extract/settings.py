@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from vadkit.errors import VadkitError, check_choice, require_extra
+from vadkit.extract.backbones import is_stepwise
 
 CHOICES: dict[str, tuple[object, ...]] = {
     "crops": (10, 5, 1),
@@ -25,6 +26,7 @@ class Settings:
     weights: str | None = None
     fast: bool = False
     quick_feed: bool = True  # part of `fast`, except in the stores and runs that were made without it
+    steps_version: int | None = None  # of a stepwise backbone: the newest, unless a store or a run has another
     device: str = "auto"
     engine: str = "auto"
     precision: str = "auto"
@@ -38,9 +40,9 @@ class Settings:
             if option != "recipe" or self.recipe is not None:
                 check_choice(f"--{option}", getattr(self, option), choices)
         check_fps(self.fps)
-        if self.backbone.lower() == "scene":
+        if is_stepwise(self.backbone):
             if self.crops == 5 or self.recipe not in (None, "native"):
-                raise VadkitError("--backbone scene sees the whole picture. Leave out --crops and --recipe.")
+                raise VadkitError(f"--backbone {self.backbone} sees the whole picture. Leave out --crops and --recipe.")
             object.__setattr__(self, "crops", 1)  # 10 is only the default
         if self.precision == "int8":
             self._settle_int8()

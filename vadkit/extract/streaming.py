@@ -7,11 +7,12 @@ import numpy as np
 
 from vadkit.data.features.fusion import fuse
 from vadkit.data.features.recipe import Recipe
+from vadkit.data.features.steps import Steps
 from vadkit.errors import VadkitError
 from vadkit.extract.engines import start_engines
 from vadkit.extract.engines.base import Engine, Pixels
-from vadkit.extract.scene_rows import SceneRows
 from vadkit.extract.settings import Settings
+from vadkit.extract.stepwise import DescribedStep, StepJoiner, cut_for
 from vadkit.video.cutting import Cut, Cutter, Piece
 from vadkit.video.readers.base import Frame
 from vadkit.video.sampling import Sampler, Sampling
@@ -25,8 +26,14 @@ class FeatureRow(NamedTuple):
     end_frame: int
     start: float
     end: float
-    values: np.ndarray  # float32: (crops, dim) for a clip, or (rows, columns, CELL_DIM) for a step
+    values: np.ndarray  # float32: (crops, dim) for a clip, or (rows, columns, channels) for a step
     size: tuple[int, int]  # upright (width, height) in pixels
+    step: DescribedStep | None = None  # all that is known of it, if it is a step
+
+    @property
+    def steps(self) -> Steps:
+        assert self.step, "the row is a step"
+        return self.step.steps
 
 
 class Extractor:
@@ -34,9 +41,9 @@ class Extractor:
 
     def __init__(self, streams: Sequence[tuple[Settings, "FrozenBackbone"]], *, steps: bool) -> None:
         self._recipes = [backbone.recipe for _, backbone in streams]
-        if steps and not (len(streams) == 1 and self._recipes[0].scene):
-            raise VadkitError("Only the features of --backbone scene, unfused, have steps. Ask for clips.")
-        self.cut = Cut.serving(self._recipes)._replace(by_steps=steps)
+        if steps and not (len(streams) == 1 and self._recipes[0].has_steps):
+            raise VadkitError("Only the features of --backbone scene or motion, unfused, have steps. Ask for clips.")
+        self.cut = cut_for(self._recipes)._replace(by_steps=steps)
         self._engines = [start_engines(backbone, settings, most=1)[0] for settings, backbone in streams]
 
     def pieces(self, frames: Iterable[Frame]) -> Iterator[Piece]:
@@ -45,8 +52,18 @@ class Extractor:
 
     def rows(self, pieces: Iterable[Piece]) -> Iterator[FeatureRow]:
         """Give a row for each piece of one unbroken stretch, as soon as it has come."""
+        return self._step_rows(pieces) if self.cut.by_steps else self._clip_rows(pieces)
+
+    def _step_rows(self, pieces: Iterable[Piece]) -> Iterator[FeatureRow]:
+        stream = _StepStream(self._engines[0], self._recipes[0])
+        for piece in pieces:
+            (step,) = stream.steps(piece)
+            cells = step.steps.cells[0].astype(np.float32)
+            yield FeatureRow(piece.start_frame, piece.end_frame, piece.start, piece.end, cells, piece.size, step)
+
+    def _clip_rows(self, pieces: Iterable[Piece]) -> Iterator[FeatureRow]:
         streams = [
-            _SceneStream(engine, self.cut) if recipe.scene else _ClipStream(engine, self.cut, recipe)
+            _StepStream(engine, recipe) if recipe.has_steps else _ClipStream(engine, self.cut, recipe)
             for engine, recipe in zip(self._engines, self._recipes, strict=True)
         ]
         for piece in pieces:
@@ -55,13 +72,16 @@ class Extractor:
             yield FeatureRow(piece.start_frame, piece.end_frame, piece.start, piece.end, values, piece.size)
 
 
-class _SceneStream:
-    def __init__(self, engine: Engine, cut: Cut) -> None:
-        self._engine, self._by_steps, self._rows = engine, cut.by_steps, SceneRows()
+class _StepStream:
+    def __init__(self, engine: Engine, recipe: Recipe) -> None:
+        self._engine, self._joiner = engine, StepJoiner(recipe)
+
+    def steps(self, piece: Piece) -> list[DescribedStep]:
+        return self._joiner.add(piece, _run(self._engine, piece.pictures))
 
     def values(self, piece: Piece) -> np.ndarray:
-        cells = self._rows.add(piece, _run(self._engine, piece.looks))
-        return cells[0].astype(np.float32) if self._by_steps else self._rows.clip()
+        self.steps(piece)
+        return self._joiner.clip()
 
 
 class _ClipStream:

@@ -14,11 +14,18 @@ from vadkit._io.files import check_inside, file_sha256, stamp
 from vadkit._io.folders import locked
 from vadkit._io.paths import PathLike
 from vadkit._runtime.progress import progress_bar
-from vadkit.data.features.arrays import read_blocks, read_cells
+from vadkit.data.features.arrays import read_blocks
 from vadkit.data.features.base import LABELS_FILE, Features
 from vadkit.data.features.release import is_safe_id
-from vadkit.data.features.store import STORE_FILE, array_path, cells_path, read_meta, read_store_file, store_heading
-from vadkit.data.features.store_writer import CellsWriter, draft_path, write_meta
+from vadkit.data.features.store import (
+    STORE_FILE,
+    array_path,
+    read_meta,
+    read_store_file,
+    step_array_path,
+    store_heading,
+)
+from vadkit.data.features.store_writer import StepsWriter, draft_path, write_meta
 from vadkit.data.labels.csv_file import encode_label_csv
 from vadkit.errors import VadkitError
 from vadkit.release.sources import Source, open_source
@@ -87,7 +94,7 @@ def _start_store(target: Path, source: Source, axes: str | None, *, relabel: boo
         "recipe": "known" if source.store.recipe else "unknown",
     }
     document = {
-        **store_heading(source.store.has_cells),
+        **store_heading(source.store.step_arrays),
         "recipe": source.store.recipe,
         "pooled": source.store.pooled,
         "imported": {**origin, "dataset": source.labels.dataset, "convention": source.labels.convention},
@@ -109,9 +116,9 @@ def _copy(store: Features, video: str, target: Path) -> bool:
     files = [check_inside(file, store.path) for file in store.files(video)]
     if not is_safe_id(video):
         raise VadkitError(f"{files[0]}: its name cannot be an id. Rename it.")
-    cells = store.cells(video) if store.has_cells else None
+    steps = store.steps(video) if store.has_cells else None
     bag, final, source_stamp = store.bag(video), array_path(target, video), stamp(files)
-    is_whole = final.exists() and (cells is None or cells_path(target, video).exists())
+    is_whole = final.exists() and all(step_array_path(target, video, name).exists() for name in store.step_arrays)
     with suppress(VadkitError):
         if read_meta(target, video).get("imported") == source_stamp and is_whole:
             return False
@@ -124,13 +131,14 @@ def _copy(store: Features, video: str, target: Path) -> bool:
             draft.write(block.data.cast("B"), size)
             size += block.nbytes
         draft.file.truncate(size)
-        if cells is not None:
-            stack.callback((writer := CellsWriter(target, video)).discard)
-            for block in read_cells(cells, video):
-                writer.write(block)
+        if steps is not None:
+            writer = StepsWriter(target, video, store.step_arrays)
+            stack.callback(writer.discard)
+            for some_steps in steps.blocks(video):
+                writer.write(some_steps)
         final.parent.mkdir(parents=True, exist_ok=True)
         final.unlink(missing_ok=True)
         meta = {**store.meta(video), "imported": source_stamp, "sha256": file_sha256(draft.path)}
-        write_meta(target, video, meta if cells is None else {**meta, "cells_sha256": writer.publish()})
+        write_meta(target, video, meta if steps is None else meta | writer.publish())
         draft.publish(final, size)
     return True

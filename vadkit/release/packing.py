@@ -21,7 +21,7 @@ from vadkit._io.folders import locked, staged
 from vadkit._io.hdf5 import fill_hdf5
 from vadkit._io.paths import PathLike
 from vadkit._runtime.progress import progress_bar
-from vadkit.data.features.arrays import Bag, read_blocks, read_cells
+from vadkit.data.features.arrays import Bag, read_blocks, read_step_array
 from vadkit.data.features.base import LABELS_FILE, Features
 from vadkit.data.features.pooling import MAX_SEGMENTS, pool
 from vadkit.data.features.release import (
@@ -63,6 +63,9 @@ class _Options(NamedTuple):
 
     def keeps_cells(self, store: Features) -> bool:
         return store.has_cells and not self.segments
+
+    def step_arrays(self, store: Features, video: str) -> dict[str, np.ndarray]:
+        return store.arrays_of_steps(video) if self.keeps_cells(store) else {}
 
     def recipe(self, store: Features) -> dict[str, Any] | None:
         recipe = store.recipes[0]
@@ -144,7 +147,7 @@ def _parse_size(size: int | str) -> int:
 
 def _public_meta(source: Source, video: str, options: _Options) -> bytes:
     """Leave out what concerns only this machine's copy, such as the source's path."""
-    left_out = ["sha256", "cells_sha256", "imported"]
+    left_out = ["sha256", "imported", *(f"{name}_sha256" for name in source.store.step_arrays)]
     if not options.keeps_cells(source.store):
         left_out += ["step_start_frames", "step_start_seconds", "looks_reused"]
     meta: dict[str, Any] = {key: value for key, value in source.store.meta(video).items() if key not in left_out}
@@ -163,8 +166,7 @@ def _plan(source: Source, options: _Options, limit: int) -> Iterator[list[str]]:
             raise VadkitError(f"{source.store.path}: {video!r} cannot be an id in a release. Rename it.")
         shape, dtype = options.stored(source.store.bag(video))
         size = math.prod(shape) * dtype.itemsize + len(_public_meta(source, video, options)) + _VIDEO_OVERHEAD
-        if options.keeps_cells(source.store):
-            size += source.store.cells(video).nbytes + _VIDEO_OVERHEAD
+        size += sum(array.nbytes + _VIDEO_OVERHEAD for array in options.step_arrays(source.store, video).values())
         if videos and used + size > limit:
             yield videos
             videos, used = [], _FILE_OVERHEAD
@@ -220,8 +222,8 @@ def _write_shard(shard: Path, source: Source, videos: list[str], options: _Optio
             bag = pool(bag, options.segments, name) if options.segments else bag
             entry["shard"] = shard.name
             _fill(draft, entry, read_blocks(bag, name, entry["dtype"]))
-            if "cells" in entry:
-                _fill(draft, entry["cells"], read_cells(source.store.cells(video), video))
+            for part, array in options.step_arrays(source.store, video).items():
+                _fill(draft, entry[part], read_step_array(array, part, video))
         size, checksum = draft.path.stat().st_size, file_sha256(draft.path)
         record = {"bytes": size, "sha256": checksum, "inputs": inputs, "videos": entries}
         publish(_record_path(shard), encode_json(record))
@@ -232,8 +234,9 @@ def _write_shard(shard: Path, source: Source, videos: list[str], options: _Optio
 def _fill(draft: Draft, array: dict[str, Any], blocks: Iterable[np.ndarray]) -> None:
     digest, offset = hashlib.sha256(), array["offset"]
     for block in blocks:
-        draft.write(block.data.cast("B"), offset)
-        digest.update(block.data)
+        content = block.view(np.uint8).data.cast("B")
+        draft.write(content, offset)
+        digest.update(content)
         offset += block.nbytes
     array["sha256"] = digest.hexdigest()
 
@@ -243,7 +246,8 @@ def _reserve(file: h5py.File, name: str, video: str, shape: tuple[int, ...], dty
     creation.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
     array = file.create_dataset(name, shape, dtype, dcpl=creation, fill_time="never")
     array.attrs["video"] = np.bytes_(os.fsencode(video))
-    return {"dataset": array.name, "shape": shape, "dtype": dtype.str, "offset": array.id.get_offset()}
+    # An empty array has no place in the file, and any offset serves it.
+    return {"dataset": array.name, "shape": shape, "dtype": dtype.str, "offset": array.id.get_offset() or 1}
 
 
 def _lay_out(file: h5py.File, source: Source, videos: list[str], options: _Options) -> dict[str, dict[str, Any]]:
@@ -254,9 +258,9 @@ def _lay_out(file: h5py.File, source: Source, videos: list[str], options: _Optio
         meta = file.create_dataset(f"meta/{number}", data=np.frombuffer(_public_meta(source, video, options), "u1"))
         entries[video] = entry | {"meta_offset": meta.id.get_offset(), "meta_bytes": meta.size}
         entries[video] |= {key: source.store.meta(video).get(key) for key in ("frames", "fps")}
-        if options.keeps_cells(source.store):
-            shape = source.store.cells(video).shape
-            entries[video]["cells"] = _reserve(file, f"cells/{number}", video, shape, np.dtype("<f2"))
+        for part, array in options.step_arrays(source.store, video).items():
+            dtype = array.dtype if array.dtype.names else np.dtype("<f2")
+            entries[video][part] = _reserve(file, f"{part}/{number}", video, array.shape, dtype)
     return entries
 
 

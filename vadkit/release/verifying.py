@@ -10,7 +10,7 @@ from typing import Any
 from vadkit._io.files import check_inside, file_sha256, walk_files
 from vadkit._io.paths import PathLike, as_paths
 from vadkit._runtime.progress import progress_bar
-from vadkit.data.features.arrays import check_finite, read_blocks, read_cells
+from vadkit.data.features.arrays import check_finite, read_blocks, read_step_array
 from vadkit.data.features.base import Features
 from vadkit.data.features.foreign import AmbiguousAxes
 from vadkit.data.features.opening import open_features
@@ -117,12 +117,13 @@ def _check_shard(release: Release, name: str, videos: list[str], faults: _Faults
                 raise VadkitError(f"{shard}: {video} has non-finite features. Download it again.") from error
             if digest.hexdigest() != release.manifest["videos"][video]["sha256"]:
                 raise VadkitError(f"{shard}: {video} is altered, since its checksum differs. Download it again.")
-            if release.has_cells:
+            entry: Mapping[str, Any] = release.manifest["videos"][video]
+            for part, array in release.arrays_of_steps(video).items():
                 digest = hashlib.sha256()
-                for block in read_cells(release.cells(video), video):
-                    digest.update(block.data)
-                if digest.hexdigest() != release.manifest["videos"][video]["cells"]["sha256"]:
-                    raise VadkitError(f"{shard}: the cells of {video} are altered. Download it again.")
+                for block in read_step_array(array, part, video):
+                    digest.update(block.tobytes())
+                if digest.hexdigest() != entry[part]["sha256"]:
+                    raise VadkitError(f"{shard}: the {part} of {video} are altered. Download it again.")
     _check_file(shard, release.path, release.manifest["shards"][name]["sha256"])
 
 
@@ -137,11 +138,7 @@ def _check_arrays(store: Features, faults: _Faults, progress: bool) -> int:
                 if "sha256" in meta:
                     checksummed += 1
                     _check_file(file, store.path, meta["sha256"])
-                if store.has_cells:
-                    for _ in read_cells(store.cells(video), video):
-                        pass
-                    if "cells_sha256" in meta:
-                        _check_file(others[0], store.path, meta["cells_sha256"])
+                _check_step_arrays(store, video, others)
                 if not 0 <= store.timeline(video).surplus < CLIP_FRAMES:
                     raise VadkitError(f"{file}: has {len(bag)} clips for {meta['frames']} frames. Extract it again.")
                 shapes[video] = bag.shape[1:]
@@ -160,6 +157,15 @@ def _check_arrays(store: Features, faults: _Faults, progress: bool) -> int:
             if not array_path(store.path, video).exists():
                 faults[video] = f"{array_path(store.path, video)}: is missing. Extract or import it again."
     return checksummed
+
+
+def _check_step_arrays(store: Features, video: str, files: list[Path]) -> None:
+    meta: Mapping[str, Any] = store.meta(video)
+    for (name, array), file in zip(store.arrays_of_steps(video).items(), files, strict=False):
+        for _ in read_step_array(array, name, video):
+            pass
+        if f"{name}_sha256" in meta:
+            _check_file(file, store.path, meta[f"{name}_sha256"])
 
 
 def _check_listed(store: Features, files: list[Path], dataset: str | None, faults: _Faults) -> None:

@@ -1,39 +1,43 @@
 """How frames become the pieces that features are computed from. Files, cameras and a user's frames share it."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from vadkit.data.features.recipe import Recipe
+from vadkit.data.features.steps import no_looks, no_tracks
 from vadkit.data.features.timeline import ASSUMED_FPS, CLIP_FRAMES
 from vadkit.video.readers.base import Frame
 from vadkit.video.sampling import Sampler, Sampling
 
 
-class Cut(NamedTuple):
-    frames_used: tuple[int, ...] = ()  # the frames of each clip that some network sees
-    look_size: tuple[int, int] | None = None  # (height, width) of the pictures for `scene`, which also needs steps
-    by_steps: bool = False  # whether a piece is one step rather than one clip
-    sampling: Sampling = Sampling()  # of those frames; where several networks share them, they stay as they are
-
-    @classmethod
-    def serving(cls, recipes: Sequence[Recipe]) -> Self:
-        look_size = next((recipe.resize for recipe in recipes if recipe.scene), None)
-        clips = [recipe for recipe in recipes if not recipe.scene]
-        if len(clips) == 1:
-            return cls(clips[0].frames_used, look_size, sampling=Sampling.of(clips[0]))
-        return cls(tuple(sorted({frame for recipe in clips for frame in recipe.frames_used})), look_size)
-
-
-class SceneStep(NamedTuple):
+class MeasuredStep(NamedTuple):
     start_frame: int
     end_frame: int
     start: float
     end: float
-    cells: np.ndarray  # float16 (rows, columns, MEASURED_DIM)
-    picture: np.ndarray | None  # for the network; None where the last look still serves
+    cells: np.ndarray  # float16 (rows, columns, channels)
+    pictures: Sequence[np.ndarray] = ()  # for the network: uint8 RGB, of its size
+    tracks: np.ndarray = no_tracks()
+    looks: np.ndarray = no_looks()  # what each picture shows, as yet without its vector
+
+
+class StepCutter(Protocol):
+    """Cuts one unbroken stretch into steps, causally and in constant memory."""
+
+    def push(self, frame: Frame) -> list[MeasuredStep]:
+        """Take the next frame, and give the steps that it completes."""
+
+    def finish(self) -> list[MeasuredStep]: ...
+
+
+class Cut(NamedTuple):
+    frames_used: tuple[int, ...] = ()  # the frames of each clip that some network sees
+    step_cutter: Callable[[], StepCutter] | None = None  # for a backbone that measures steps
+    by_steps: bool = False  # whether a piece is one step rather than one clip
+    sampling: Sampling = Sampling()  # of those frames; where several networks share them, they stay as they are
 
 
 class Piece(NamedTuple):
@@ -45,18 +49,17 @@ class Piece(NamedTuple):
     end: float
     size: tuple[int, int]  # upright (width, height) of the stretch's first frame
     pixels: list[np.ndarray]  # `frames_used`, as runs (n, height, width, 3) of one size each; none if it is still
-    steps: list[SceneStep]  # those that start within it
+    steps: list[MeasuredStep]  # those that start within it
 
     @property
-    def looks(self) -> list[list[np.ndarray]]:
+    def pictures(self) -> list[list[np.ndarray]]:
         """The pictures of its steps, each as a clip of one frame."""
-        return [[step.picture[None]] for step in self.steps if step.picture is not None]
+        return [[picture[None]] for picture in chain.from_iterable(step.pictures for step in self.steps)]
 
     @property
     def nbytes(self) -> int:
-        return sum(run.nbytes for runs in (self.pixels, *self.looks) for run in runs) + sum(
-            step.cells.nbytes for step in self.steps
-        )
+        arrays = chain(self.pixels, *self.pictures, (step.cells for step in self.steps))
+        return sum(array.nbytes for array in arrays)
 
 
 class _ClipCutter:
@@ -104,7 +107,7 @@ class Cutter:
 
     def pieces(self, frames: Iterable[Frame]) -> Iterator[Piece]:
         clips: deque[Piece] = deque()
-        steps: list[SceneStep] = []
+        steps: list[MeasuredStep] = []
         measured = 0  # frames
         for new_clips, new_steps in self._cut_both(frames):
             if self._cut.by_steps:
@@ -114,18 +117,15 @@ class Cutter:
             steps += new_steps
             measured = steps[-1].end_frame if steps else measured
             # A clip waits for the step that holds its last frame.
-            while clips and (not self._cut.look_size or clips[0].end_frame <= measured):
+            while clips and (not self._cut.step_cutter or clips[0].end_frame <= measured):
                 clip = clips.popleft()
                 within = sum(step.start_frame < clip.end_frame for step in steps)
                 yield clip._replace(steps=steps[:within])
                 del steps[:within]
 
-    def _cut_both(self, frames: Iterable[Frame]) -> Iterator[tuple[list[Piece], list[SceneStep]]]:
-        clips = steps = None
-        if self._cut.look_size:
-            from vadkit.video.looking import LookCutter  # here, since OpenCV takes a while to load
-
-            steps = LookCutter(self._cut.look_size)
+    def _cut_both(self, frames: Iterable[Frame]) -> Iterator[tuple[list[Piece], list[MeasuredStep]]]:
+        clips = None
+        steps = self._cut.step_cutter() if self._cut.step_cutter else None
         origin = 0.0
         for index, frame in enumerate(frames):
             seconds = index / ASSUMED_FPS if frame.seconds is None else frame.seconds

@@ -52,7 +52,7 @@ def _decode(reader: Reader, cut: Cut, first_frame: int, send: Send) -> dict[str,
         stretches = some((f"{start}-{end - 1}" for start, end in tally.held), 5)
         reader.warnings.append(f"frames {stretches} are lost, and the last good frame is held over them")
     times = tally.times(reader.fps, reader.start_seconds)
-    if cut.look_size and times["seconds"] is None:
+    if cut.step_cutter and times["seconds"] is None:
         reader.warnings.append(f"its speeds assume {ASSUMED_FPS:g} frames a second; give the true rate with --fps")
     return {
         "frames": tally.frames,

@@ -13,7 +13,8 @@ from vadkit._io.folders import staged
 from vadkit.data.detections.folder import MEDIA, SUMMARY_FILE, Detections
 from vadkit.data.detections.footage import Footage
 from vadkit.data.detections.marked import Marked
-from vadkit.data.features.store import array_path, cells_path, meta_path
+from vadkit.data.features.steps import STEP_ARRAYS
+from vadkit.data.features.store import array_path, meta_path, step_array_path
 from vadkit.data.labels.marks import MARKS_FILE, editing_marks
 from vadkit.errors import VadkitError
 from vadkit.report.detection_page import write_detection_page
@@ -107,7 +108,8 @@ class Archive:
         yield from (self.folder / "records" / f"{footage.id}.json", self.folder / "scores" / f"{footage.id}.npy")
         yield from (self.folder / MEDIA / Path(file).name for found in footage.incidents for file in found.media)
         for store in (self.folder / "features" / Path(name).name for name in footage.features):
-            yield from (path_of(store, footage.id) for path_of in (array_path, cells_path, meta_path))
+            yield from (array_path(store, footage.id), meta_path(store, footage.id))
+            yield from (step_array_path(store, footage.id, name) for name in STEP_ARRAYS)
 
     def _size(self, footage: Footage) -> int:
         return sum(path.stat().st_size for path in self._files(footage) if path.exists())

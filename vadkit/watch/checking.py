@@ -12,8 +12,8 @@ from typing import Any
 from vadkit.errors import VadkitError
 from vadkit.inference.live_source import LiveSource, source_name
 from vadkit.inference.places import ignored_cells
+from vadkit.scene.measuring.grid import grid_shape
 from vadkit.video.cutting import Cut
-from vadkit.video.motion import grid_shape
 from vadkit.watch.alerts import receivers
 from vadkit.watch.models import Models
 from vadkit.watch.outbox import Receiver

@@ -9,32 +9,28 @@ import numpy as np
 from vadkit.data.features.recipe import Recipe
 from vadkit.data.features.store_writer import VideoWriter, create_store
 from vadkit.data.features.timeline import CLIP_FRAMES, Row, Timeline
-from vadkit.extract.scene_rows import POOLED_DIM
+from vadkit.extract.stepwise import stepwise_of
 from vadkit.extract.streaming import FeatureRow
 from vadkit.inference.sharing import SharingExtractor
 from vadkit.video.cutting import Piece
-from vadkit.video.motion import summarise
 
 
 class Seen(NamedTuple):
     row: FeatureRow
-    pooled: np.ndarray | None  # of a step: how the whole picture looks, which its clip's vector needs
 
 
 def see(extractor: SharingExtractor, pieces: Iterable[Piece]) -> Iterator[Seen]:
     for row in extractor.rows(pieces):
-        if extractor.cut.by_steps:
-            pooled = extractor.clients[0].latest.ravel()[:POOLED_DIM].copy()
-            yield Seen(row._replace(values=row.values.astype(np.float16)), pooled)
-        else:
-            yield Seen(row, None)
+        # A step's cells are kept once, as float16.
+        yield Seen(row._replace(values=row.steps.cells[0]) if row.step else row)
 
 
 def timeline_of(seen: Sequence[Seen]) -> Timeline:
     """Count frames and seconds from the first row. A row lasts until the next, over any footage that was dropped."""
-    kind = Row.CLIP if seen[0].pooled is None else Row.STEP
-    frames = [CLIP_FRAMES if kind is Row.CLIP else row.end_frame - row.start_frame for row, _ in seen]
-    borders, times = np.cumsum([0, *frames]), np.array([*(row.start for row, _ in seen), seen[-1].row.end])
+    rows = [each.row for each in seen]
+    kind = Row.STEP if rows[0].step else Row.CLIP
+    frames = [CLIP_FRAMES if kind is Row.CLIP else row.end_frame - row.start_frame for row in rows]
+    borders, times = np.cumsum([0, *frames]), np.array([*(row.start for row in rows), rows[-1].end])
     return Timeline(kind, borders, int(borders[-1]), (borders, (times - times[0]).round(6)))
 
 
@@ -44,12 +40,11 @@ def stored_recipe(extractor: SharingExtractor) -> Recipe | None:
     return None if others else recipe if extractor.cut.by_steps else recipe.without_cells()
 
 
-def _clips(seen: Sequence[Seen], borders: np.ndarray) -> Iterator[np.ndarray]:
+def _clips(seen: Sequence[Seen], borders: np.ndarray, recipe: Recipe) -> Iterator[np.ndarray]:
     """Give (1, dim) for each clip, from the steps that share a frame with it."""
     for start in range(0, borders[-1], CLIP_FRAMES):
         steps = seen[int(borders.searchsorted(start, "right")) - 1 : int(borders.searchsorted(start + CLIP_FRAMES))]
-        pooled = np.mean([each.pooled for each in steps if each.pooled is not None], axis=0)
-        yield np.concatenate([pooled, summarise(np.stack([each.row.values for each in steps]))])[None]
+        yield stepwise_of(recipe).clip_vector([each.row.step for each in steps if each.row.step])[None]
 
 
 def write_features(store: Path, video: str, seen: Sequence[Seen], extractor: SharingExtractor) -> None:
@@ -66,11 +61,11 @@ def write_features(store: Path, video: str, seen: Sequence[Seen], extractor: Sha
     writer = VideoWriter(store, video, (recipe.crops, recipe.dim), "float32")
     try:
         if is_steps:
-            writer.start_cells()
+            writer.start_steps(recipe.step_arrays)
             for each in seen:
-                writer.write_cells(each.row.values)
+                writer.write_steps(each.row.steps)
         for index, clip in enumerate(
-            _clips(seen, timeline.borders) if is_steps else (each.row.values for each in seen)
+            _clips(seen, timeline.borders, recipe) if is_steps else (each.row.values for each in seen)
         ):
             writer.write(index, clip, extractor.clients[0].record)
         writer.publish(meta)

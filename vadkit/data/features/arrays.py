@@ -96,14 +96,20 @@ def read_blocks(bag: Bag, name: str, dtype: Any = np.float32) -> Iterator[np.nda
         yield read_clips(bag, slice(start, start + clips), name, dtype)
 
 
-def read_cells(cells: np.ndarray, video: str) -> Iterator[np.ndarray]:
-    """Yield cells in order, as checked float16 blocks of bounded size."""
-    steps = max(1, _BLOCK_VALUES * len(cells) // cells.size)
-    for start in range(0, len(cells), steps):
-        block = np.array(cells[start : start + steps], "<f2", order="C")
-        release_pages(cells)
-        if not np.isfinite(block).all():
-            raise VadkitError(f"{name_of(cells, video)}: {video} has non-finite cells. Extract or download it again.")
+def is_finite(array: np.ndarray) -> bool:
+    """Take numbers, or records of them."""
+    columns = [array[name] for name in array.dtype.names] if array.dtype.names else [array]
+    return all(np.isfinite(column).all() for column in columns)
+
+
+def read_step_array(array: np.ndarray, name: str, video: str) -> Iterator[np.ndarray]:
+    """Yield a video's cells, tracks or looks in order, as checked blocks of bounded size. Cells are float16."""
+    rows = max(1, _BLOCK_VALUES * len(array) // max(1, array.nbytes))
+    for start in range(0, len(array), rows):
+        block = np.array(array[start : start + rows], None if array.dtype.names else "<f2", order="C")
+        release_pages(array)
+        if not is_finite(block):
+            raise VadkitError(f"{name_of(array, video)}: {video} has non-finite {name}. Extract or download it again.")
         yield block
 
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vadkit.data.features.arrays import Bag, name_of
-from vadkit.data.features.cells import CELL_DIM
 from vadkit.data.features.ids import IdIndex
 from vadkit.data.features.meta import Meta
 from vadkit.data.features.recipe import Recipe, read_recipes
+from vadkit.data.features.steps import TRACK, Steps, look_record
 from vadkit.data.features.timeline import Row, Timeline
 from vadkit.errors import VadkitError
 
@@ -64,27 +64,69 @@ class Features(Mapping[str, np.ndarray]):
         return Timeline.recorded(self.meta(video), self.row, len(self.bag(video)), frames)
 
     @property
+    def step_arrays(self) -> tuple[str, ...]:
+        """The arrays that each video has beside its clips: none, its cells, or its cells, tracks and looks."""
+        recipe, *others = self.recipes
+        return recipe.step_arrays if recipe and not others else ()
+
+    @property
     def has_cells(self) -> bool:
-        """Whether each video also has a grid of cells for each step, as `--backbone scene` writes."""
-        return len(self.recipes) == 1 and bool(self.recipes[0] and self.recipes[0].scene)
+        """Whether each video also has a grid of cells for each step, as `--backbone scene` and `motion` write."""
+        return "cells" in self.step_arrays
+
+    @property
+    def has_looks(self) -> bool:
+        """Whether each video also has tracks of the things in it, and an image-text network's looks at them."""
+        return "looks" in self.step_arrays
 
     def cells(self, video: str) -> np.ndarray:
         """Memory-map a video's cells: float16 (steps, rows, columns, dim)."""
-        steps = len(self.step_timeline(video))
-        cells = self._open_cells(self._id(video))
-        if cells.ndim != 4 or not cells.size or cells.dtype.kind != "f" or cells.shape[::3] != (steps, CELL_DIM):
+        steps, dim = len(self.step_timeline(video)), self._steps_recipe.cell_dim
+        cells = self._open_step_array(self._id(video), "cells")
+        if cells.ndim != 4 or not cells.size or cells.dtype.kind != "f" or cells.shape[::3] != (steps, dim):
             raise VadkitError(
                 f"{name_of(cells, video)}: holds {cells.dtype} of shape {cells.shape}, but the cells of {video} have "
-                f"the shape ({steps}, rows, columns, {CELL_DIM}). Delete it and extract the video again."
+                f"the shape ({steps}, rows, columns, {dim}). Delete it and extract the video again."
             )
         return cells
+
+    def steps(self, video: str) -> Steps:
+        """Memory-map a video's `cells`, `tracks` and `looks`. The last two are empty unless `has_looks`."""
+        cells = self.cells(video)
+        if not self.has_looks:
+            return Steps(cells)
+        return Steps(cells, self._records(video, "tracks", len(cells)), self._records(video, "looks", len(cells)))
+
+    def arrays_of_steps(self, video: str) -> dict[str, np.ndarray]:
+        """Give each of `step_arrays` by its name."""
+        steps = self.steps(video) if self.has_cells else None
+        return {name: getattr(steps, name) for name in self.step_arrays}
+
+    @property
+    def _steps_recipe(self) -> Recipe:
+        recipe = self.recipes[0]
+        assert recipe
+        return recipe
+
+    def _record_type(self, name: str) -> np.dtype:
+        return TRACK if name == "tracks" else look_record(self._steps_recipe.look_dim)
+
+    def _records(self, video: str, name: str, steps: int) -> np.ndarray:
+        records = self._open_step_array(self._id(video), name)
+        is_whole = records.ndim == 1 and records.dtype == self._record_type(name)
+        if not is_whole or (len(records) and not 0 <= records[0]["step"] <= records[-1]["step"] < steps):
+            raise VadkitError(
+                f"{name_of(records, video)}: does not hold the {name} of the {steps} steps of {video}. Delete it and "
+                "extract the video again."
+            )
+        return records
 
     def step_timeline(self, video: str) -> Timeline:
         """Give the frames and seconds of each step of a video's cells."""
         if not self.has_cells:
             raise VadkitError(
-                f"{self.path}: has no cells. Only the features of --backbone scene have them, and lose them when "
-                "pooled or fused. Extract the videos with it."
+                f"{self.path}: has no cells. Only the features of --backbone scene or motion have them, and lose "
+                "them when pooled or fused. Extract the videos with one of those."
             )
         meta = self.meta(video)
         starts, seconds = meta.get("step_start_frames", []), meta.get("step_start_seconds", [])
@@ -108,7 +150,7 @@ class Features(Mapping[str, np.ndarray]):
     def _open(self, video: str) -> Bag:
         raise NotImplementedError
 
-    def _open_cells(self, video: str) -> np.ndarray:
+    def _open_step_array(self, video: str, name: str) -> np.ndarray:
         raise NotImplementedError
 
     def _meta(self, video: str) -> Meta:

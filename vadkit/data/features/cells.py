@@ -1,6 +1,5 @@
-"""What a cell of the `scene` grid holds for one step. Speeds are in picture heights a second, x right and y down."""
+"""What a cell of the grid holds for one step. Speeds are in picture heights a second, x right and y down."""
 
-SCENE_VERSION = 1
 STEP_SECONDS = 0.4
 
 MOVING = 0  # the share of the cell that was followed from frame to frame
@@ -17,7 +16,7 @@ DETAIL = slice(31, 35)  # fine contrast on the same scale, in 2 × 2 parts
 COLOUR = slice(35, 37)  # red and blue, each less the brightness
 MEASURED_DIM = 37
 
-LOOK = slice(MEASURED_DIM, MEASURED_DIM + 8)  # from a pretrained network
+LOOK = slice(MEASURED_DIM, MEASURED_DIM + 8)  # from a pretrained network, in the first version of the steps alone
 CELL_DIM = LOOK.stop
 
 FEW_MOVERS = 0.15

@@ -35,13 +35,14 @@ def _is_table_of_numbers(path: Path) -> bool:
 
 
 def array_names(root: Path) -> list[str]:
-    """List the arrays that can be videos: not masks, truth vectors, cells, pooled copies, or audio beside pictures."""
+    """List the arrays that can be videos: not masks, truth vectors, steps, pooled copies, or audio beside pictures."""
     names = [
         name
         for name in walk_files(root, ".npy")
         if not _NO_FEATURES.search(name)
         and not (_TRUTH_VECTOR.search(name) and _dimensions(root / name) == 1)
         and not (name.endswith(".cells.npy") and _dimensions(root / name) == 4)
+        and not (name.endswith((".tracks.npy", ".looks.npy")) and _dimensions(root / name) == 1)
     ]
     names = [name for name in names if not name.endswith(_AUDIO)] or names
     return names or [name for name in walk_files(root, ".txt") if _is_table_of_numbers(root / name)]

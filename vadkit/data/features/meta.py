@@ -30,10 +30,12 @@ class Meta(TypedDict, total=False):
     step_start_frames: list[Count]
     step_start_seconds: list[float]
     clips_reused: Count  # still clips, whose row is that of the clip before them
-    looks_reused: Count  # steps whose appearance is that of an earlier step
+    looks_reused: Count  # steps in which the network saw no picture
     created: str  # by the container: ISO 8601, with its zone
     sha256: str
     cells_sha256: str
+    tracks_sha256: str
+    looks_sha256: str
     imported: str  # a stamp of the files that it was copied from
     pooled: bool  # this video's rows are segments, though the others' are clips
     clips_pooled: Positive  # how many clips its segments were made from

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from vadkit.data.features.steps import STEP_ARRAYS
 from vadkit.errors import VadkitError
 
-RECIPE_VERSION = 2
+RECIPE_VERSION = 3
 # What an older record stands for where it is silent. A new field gets its line here, and nothing else changes.
 _SINCE_VERSION_2: dict[str, Any] = {"response": (), "scene": 0, "quick_feed": False}
+_SINCE_VERSION_3 = "cell_dim", "look_dim", "look_network"
+_FIRST_STEPS, _FIRST_CELL_DIM = 1, 45  # the only steps that version 2 could describe
 # Version 1 required no field, so another program's record may name little but its backbone.
 _UNSTATED = {
     **{"backbone": "", "weights": "", "random_weights": False, "resize": (0, 0), "crop_size": (0, 0), "crops": 0},
@@ -43,35 +46,52 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     dim: int
     fast: bool
     response: tuple[float, ...]  # of a plugin's network to fixed pictures, which an edit of its code changes
-    scene: int  # the version of the measurements in each cell; 0 where there are only clips
+    steps_version: int = msgspec.field(name="scene")  # of a stepwise backbone's measurements; 0 for any other
     quick_feed: bool = False  # large frames are resized cheaply, and a still clip repeats the row before it
+    cell_dim: int = 0  # the channels of each cell; 0 where only clips are kept
+    look_dim: int = 0  # of each look's vector; 0 where no tracks and looks are kept
+    look_network: str = ""  # the image-text network whose image half made the looks
+
+    @property
+    def has_steps(self) -> bool:
+        return self.cell_dim > 0
+
+    @property
+    def step_arrays(self) -> tuple[str, ...]:
+        """The arrays that are kept beside each video's clips."""
+        if self.look_dim:
+            return STEP_ARRAYS
+        return ("cells",) if self.has_steps else ()
 
     def to_json(self) -> dict[str, Any]:
         """Write the oldest version that can say it, so that equal features have equal records in every release."""
         fields = msgspec.json.decode(msgspec.json.encode(self))
         if not self.quick_feed:
             del fields["quick_feed"]
-        if any(fields.get(key) for key in _SINCE_VERSION_2):
+        if self.steps_version > _FIRST_STEPS:
             return {"version": RECIPE_VERSION, **fields}
+        fields = {key: value for key, value in fields.items() if key not in _SINCE_VERSION_3}
+        if any(fields.get(key) for key in _SINCE_VERSION_2):
+            return {"version": 2, **fields}
         return {key: value for key, value in fields.items() if key not in _SINCE_VERSION_2}
 
     def differences(self, self_is: str, other: "Recipe", other_is: str) -> str:
         """Give an indented line for each field that differs, and so nothing where the features may be mixed."""
         ours, theirs = (msgspec.json.decode(msgspec.json.encode(each)) for each in (self, other))
-        for fields in (ours, theirs):  # features that lost their cells in pooling were measured by version 1
-            fields["scene"] = fields["scene"] or 1
+        for fields in (ours, theirs):  # pooling drops the steps, and with those of the first version their number
+            fields["scene"] = fields["scene"] or _FIRST_STEPS
         lines = [
             f"{key}: {ours[key]} {self_is}, {theirs[key]} {other_is}"
             for key in ours
-            if key != "response" and ours[key] != theirs[key]
+            if key not in ("response", "cell_dim", "look_dim") and ours[key] != theirs[key]
         ]
         if not lines and self.response and other.response and not _are_close(self.response, other.response):
             lines = [f"response: the code of {self.backbone} has changed, and now gives other features"]
         return "".join(f"\n  {line}" for line in lines)
 
     def without_cells(self) -> "Recipe":
-        assert self.scene <= 1, "a later version must stay in the recipe, since it changes each clip's vector too"
-        return msgspec.structs.replace(self, scene=0)
+        version = 0 if self.steps_version == _FIRST_STEPS else self.steps_version
+        return msgspec.structs.replace(self, steps_version=version, cell_dim=0, look_dim=0)
 
     @property
     def shares_trunk(self) -> bool:
@@ -113,6 +133,8 @@ def read_recipes(record: dict[str, Any] | None, name: object) -> list[Recipe | N
             raise VadkitError(f"{name}: its recipe has version {version}, from a later release. Upgrade vadkit.")
         if version == 1:
             fields = _UNSTATED | _SINCE_VERSION_2 | {key: fields[key] for key in _UNSTATED if key in fields}
+        if version == 2 and fields.get("scene"):
+            fields["cell_dim"] = _FIRST_CELL_DIM
         return [msgspec.convert(fields, Recipe)]
     except msgspec.ValidationError as error:
         raise VadkitError(f"{name}: its `recipe` is damaged ({error}). Restore it from a copy.") from error

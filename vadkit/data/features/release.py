@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 import msgspec
 import numpy as np
 
-from vadkit._io.documents import Positive, Rate, checked, read_versioned
+from vadkit._io.documents import Count, Positive, Rate, checked, read_versioned
 from vadkit._io.files import MAX_CLIP_VALUES, MAX_TEXT_BYTES, check_inside
 from vadkit.data.features.arrays import Bag
 from vadkit.data.features.base import LABELS_FILE, Features, Outline
@@ -44,6 +44,13 @@ class Cells(Checksummed):
     offset: Positive
 
 
+class Records(Checksummed):
+    """Tracks or looks, whose type follows from the recipe."""
+
+    shape: tuple[Count]
+    offset: Positive
+
+
 class Entry(Checksummed):
     shard: ShardName
     shape: tuple[Positive, Positive, Positive]
@@ -52,6 +59,8 @@ class Entry(Checksummed):
     meta_offset: Positive
     meta_bytes: Annotated[int, msgspec.Meta(gt=0, le=MAX_TEXT_BYTES)]
     cells: NotRequired[Cells]
+    tracks: NotRequired[Records]
+    looks: NotRequired[Records]
     # Copies from its description, so that scores can be evaluated without the shard.
     frames: NotRequired[Positive | None]
     fps: NotRequired[Rate | None]
@@ -146,16 +155,19 @@ class Release(Features):
         return shard
 
     def _open(self, video: str) -> Bag:
-        return self._map(video, self._entries[video])
+        return self._map(video, self._entries[video], self._entries[video]["dtype"])
 
-    def _open_cells(self, video: str) -> np.ndarray:
-        if "cells" not in self._entries[video]:
-            raise VadkitError(f"{self.path / MANIFEST_FILE}: lists no cells for {video}. Pack its store again.")
-        return self._map(video, self._entries[video]["cells"])
+    def _open_step_array(self, video: str, name: str) -> np.ndarray:
+        array = self._entries[video].get(name)
+        if array is None:
+            raise VadkitError(f"{self.path / MANIFEST_FILE}: lists no {name} for {video}. Pack its store again.")
+        return self._map(video, array, array["dtype"] if name == "cells" else self._record_type(name))
 
-    def _map(self, video: str, array: Entry | Cells) -> np.ndarray:
-        shard = self.checked_shard(self._entries[video]["shard"])
-        return np.memmap(shard, array["dtype"], "r", array["offset"], tuple(array["shape"]))
+    def _map(self, video: str, array: Entry | Cells | Records, dtype: str | np.dtype) -> np.ndarray:
+        shard, shape = self.checked_shard(self._entries[video]["shard"]), tuple(array["shape"])
+        if array["offset"] + math.prod(shape) * np.dtype(dtype).itemsize > shard.stat().st_size:
+            raise VadkitError(f"{self.path / MANIFEST_FILE}: claims more of {video} than there is. Download it again.")
+        return np.memmap(shard, dtype, "r", array["offset"], shape) if shape[0] else np.empty(0, dtype)
 
     def _meta(self, video: str) -> Meta:
         entry = self._entries[video]

@@ -7,8 +7,8 @@ from pathlib import Path
 from vadkit._io.drafts import Draft
 from vadkit._io.files import walk_files
 from vadkit.data.features.meta import Origin
-from vadkit.data.features.store import FeatureStore, array_path, cells_path, meta_path, read_meta
-from vadkit.data.features.store_writer import draft_path
+from vadkit.data.features.store import FeatureStore, array_path, meta_path, read_meta, step_array_path
+from vadkit.data.features.store_writer import draft_path, step_draft_path
 from vadkit.errors import VadkitError
 
 
@@ -30,14 +30,16 @@ def remove_empty_folders(path: Path, root: Path) -> None:
 
 
 def remove_videos(store: Path, videos: Collection[str]) -> None:
-    has_cells = FeatureStore(store).has_cells
+    step_arrays = FeatureStore(store).step_arrays
     for video in videos:
         try:
             lock = Draft.claim(draft_path(store, f"{video}.npy"), wait=False)
         except BlockingIOError:
             raise VadkitError(f"{store}: another vadkit is extracting {video}. Wait for that.") from None
         with lock:
-            cells = [cells_path(store, video), draft_path(store, f"{video}/cells")] * has_cells
-            for path in array_path(store, video), *cells, meta_path(store, video):
-                path.unlink(missing_ok=True)
+            array_path(store, video).unlink(missing_ok=True)
+            for name in step_arrays:
+                step_array_path(store, video, name).unlink(missing_ok=True)
+                step_draft_path(store, video, name).unlink(missing_ok=True)
+            meta_path(store, video).unlink(missing_ok=True)
         remove_empty_folders(array_path(store, video), store)

@@ -1,5 +1,6 @@
 """Reading a feature store."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Required, TypedDict
 
@@ -13,8 +14,7 @@ from vadkit.data.features.meta import Meta
 from vadkit.data.features.recipe import read_recipes
 from vadkit.data.features.timeline import Row
 
-STORE_VERSION = 2  # for a store with cells, which a reader of version 1 would take for videos
-CELLS_ENDING = ".cells.npy"
+STORE_VERSION = 3
 STORE_FILE = "store.json"
 
 
@@ -36,9 +36,11 @@ def read_store_file(folder: Path) -> StoreFile:
     return document
 
 
-def store_heading(has_cells: bool) -> dict[str, Any]:
-    """Give the oldest version that can say it."""
-    return heading("store", STORE_VERSION if has_cells else 1)
+def store_heading(step_arrays: Collection[str]) -> dict[str, Any]:
+    """Give the oldest version that can say it. An older reader would take the arrays of the steps for videos."""
+    if "looks" in step_arrays:
+        return heading("store", 3)
+    return heading("store", 2 if step_arrays else 1)
 
 
 def read_meta(folder: Path, video: str) -> Meta:
@@ -49,16 +51,17 @@ def array_path(folder: Path, video: str) -> Path:
     return folder / f"{video}.npy"
 
 
-def cells_path(folder: Path, video: str) -> Path:
-    return folder / f"{video}{CELLS_ENDING}"
+def step_array_path(folder: Path, video: str, name: str) -> Path:
+    return folder / f"{video}.{name}.npy"
 
 
 def meta_path(folder: Path, video: str) -> Path:
     return folder / f"{video}.meta.json"
 
 
-def is_cells_name(name: str) -> bool:
-    return name.lower().endswith(CELLS_ENDING)
+def step_array_of(video: str, step_arrays: Collection[str]) -> str | None:
+    """Tell which array of another video's steps this id's file would be taken for."""
+    return next((name for name in step_arrays if video.lower().endswith(f".{name}")), None)
 
 
 def open_array(path: Path) -> Bag:
@@ -78,16 +81,17 @@ class FeatureStore(Features):
             self.label_files = [path / LABELS_FILE]
             self.dataset, self.convention = document["imported"].get("dataset"), document["imported"].get("convention")
         names = sorted(walk_files(path, ".npy"), key=lambda name: name.split("/"))
-        self._entries = dict.fromkeys(name[:-4] for name in names if not (self.has_cells and is_cells_name(name)))
+        ids = (name[: -len(".npy")] for name in names)
+        self._entries = dict.fromkeys(video for video in ids if not step_array_of(video, self.step_arrays))
 
     def files(self, video: str) -> list[Path]:
-        return [array_path(self.path, video), *[cells_path(self.path, video)] * self.has_cells]
+        return [array_path(self.path, video), *(step_array_path(self.path, video, name) for name in self.step_arrays)]
 
     def _open(self, video: str) -> Bag:
         return open_array(array_path(self.path, video))
 
-    def _open_cells(self, video: str) -> np.ndarray:
-        return map_array(cells_path(self.path, video))
+    def _open_step_array(self, video: str, name: str) -> np.ndarray:
+        return map_array(step_array_path(self.path, video, name))
 
     def _meta(self, video: str) -> Meta:
         return read_meta(self.path, video)

@@ -6,7 +6,7 @@ import logging
 import os
 import struct
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,16 @@ import numpy as np
 from vadkit._io.documents import encode_json
 from vadkit._io.drafts import SUFFIX, Draft
 from vadkit._io.files import file_sha256
+from vadkit.data.features.arrays import is_finite
 from vadkit.data.features.recipe import Recipe, read_recipes
+from vadkit.data.features.steps import Steps, renumbered
 from vadkit.data.features.store import (
     STORE_FILE,
     array_path,
-    cells_path,
-    is_cells_name,
     meta_path,
     read_store_file,
+    step_array_of,
+    step_array_path,
     store_heading,
 )
 from vadkit.errors import VadkitError
@@ -49,7 +51,7 @@ def create_store(folder: Path, recipe: Recipe, weights_file: str | None = None) 
             )
         if stored is None:
             hint = {"weights_file": weights_file} if weights_file not in (None, "random") else {}
-            document = {**store_heading(bool(recipe.scene)), "recipe": recipe.to_json(), **hint}
+            document = {**store_heading(recipe.step_arrays), "recipe": recipe.to_json(), **hint}
             draft.publish_bytes(folder / STORE_FILE, encode_json(document))
         elif recipe.response and not stored.response:
             log.warning("%s: does not record what the code of %s gave. From now on it does.", folder, recipe.backbone)
@@ -64,7 +66,7 @@ def check_recipe(folder: Path, recipe: Recipe) -> Recipe | None:
     stored, *others = read_recipes(read_store_file(folder)["recipe"], folder)
     if stored is None or others:
         raise VadkitError(f"{folder}: holds imported features of an unknown recipe. Choose another --out.")
-    if recipe.scene and stored.backbone == recipe.backbone and not stored.scene:
+    if recipe.has_steps and stored.backbone == recipe.backbone and not stored.has_steps:
         raise VadkitError(f"{folder}: holds pooled features without their cells. Choose another --out.")
     if differences := stored.differences("in the store", recipe, "asked for"):
         raise VadkitError(
@@ -82,46 +84,67 @@ def write_meta(folder: Path, video: str, meta: Mapping[str, Any]) -> None:
         draft.publish_bytes(meta_path(folder, video), encode_json(meta))
 
 
-def check_id_beside_cells(video: str) -> None:
-    if is_cells_name(f"{video}.npy"):
-        raise VadkitError("its name ends in .cells, which in this store marks the cells of a video. Rename it.")
-
-
 def _header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+    """Its length does not depend on the number of rows, for which numpy leaves room."""
     header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, {"descr": dtype.str, "fortran_order": False, "shape": shape})
-    assert header.tell() == _HEADER_BYTES
+    described = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, described)
     return header.getvalue()
 
 
-class CellsWriter:
-    """One video's cells, step after step. Only the holder of the video's lock may make one."""
+def step_draft_path(folder: Path, video: str, name: str) -> Path:
+    return draft_path(folder, f"{video}/{name}")
 
-    def __init__(self, folder: Path, video: str) -> None:
-        check_id_beside_cells(video)
-        self._final = cells_path(folder, video)
-        self._draft = Draft.claim(draft_path(folder, f"{video}/cells"), is_footage=True)  # they hold a small picture
-        self._steps, self._size = 0, _HEADER_BYTES
-        self._shape: tuple[int, ...] = ()
 
-    def write(self, cells: np.ndarray) -> None:
-        """Add (steps, rows, columns, dim)."""
-        if not np.isfinite(cells).all():
-            raise VadkitError(f"step {self._steps} has cells that are not finite. Check the weights.")
-        content = cells.astype("<f2").tobytes()
-        self._draft.write(content, self._size)
-        self._steps, self._size, self._shape = self._steps + len(cells), self._size + len(content), cells.shape[1:]
+class _GrowingArray:
+    def __init__(self, folder: Path, video: str, name: str) -> None:
+        self._final = step_array_path(folder, video, name)
+        self.draft = Draft.claim(step_draft_path(folder, video, name), is_footage=True)  # cells hold a small picture
+        self.rows = self._size = 0
+
+    def append(self, rows: np.ndarray) -> None:
+        self._dtype, self._row_shape = rows.dtype, rows.shape[1:]
+        self._size = self._size or len(_header(rows.dtype, rows.shape))
+        self.draft.write(rows.tobytes(), self._size)
+        self.rows += len(rows)
+        self._size += rows.nbytes
 
     def publish(self) -> str:
         """Give the file's checksum."""
-        self._draft.write(_header(np.dtype("<f2"), (self._steps, *self._shape)))
-        self._draft.file.truncate(self._size)
-        checksum = file_sha256(self._draft.path)
-        self._draft.publish(self._final, self._size)
+        self.draft.write(_header(self._dtype, (self.rows, *self._row_shape)))
+        self.draft.file.truncate(self._size)
+        checksum = file_sha256(self.draft.path)
+        self.draft.publish(self._final, self._size)
         return checksum
 
+
+class StepsWriter:
+    """The arrays of one video's steps, as they come. Only the holder of the video's lock may make one."""
+
+    def __init__(self, folder: Path, video: str, names: Collection[str]) -> None:
+        if name := step_array_of(video, names):
+            raise VadkitError(f"its name ends in .{name}, which in this store marks the {name} of a video. Rename it.")
+        self._arrays = {name: _GrowingArray(folder, video, name) for name in names}
+
+    def write(self, steps: Steps) -> None:
+        first = self._arrays["cells"].rows
+        arrays = {
+            "cells": steps.cells.astype("<f2"),
+            "tracks": renumbered(steps.tracks, first),
+            "looks": renumbered(steps.looks, first),
+        }
+        for name, stored in self._arrays.items():
+            if not is_finite(arrays[name]):
+                raise VadkitError(f"step {first} has {name} that are not finite. Check the weights.")
+            stored.append(arrays[name])
+
+    def publish(self) -> dict[str, str]:
+        """Give the files' checksums, as the video's description holds them."""
+        return {f"{name}_sha256": array.publish() for name, array in self._arrays.items()}
+
     def discard(self) -> None:
-        self._draft.discard()
+        for array in self._arrays.values():
+            array.draft.discard()
 
 
 class VideoWriter:
@@ -136,7 +159,7 @@ class VideoWriter:
         self._row_bytes = row_shape[0] * row_shape[1] * self._dtype.itemsize
         self._draft = Draft.claim(draft_path(folder, f"{video}.npy"), wait=False)
         self._inputs = b""
-        self._cells: CellsWriter | None = None
+        self._steps: StepsWriter | None = None
         self._ahead: dict[int, bool] = {}  # rows past a missing one, and whether each is still to be copied
         self._makers: dict[str, set[str]] = {key: set() for key in _PROVENANCE}
         self._precision_error: float | None = None
@@ -155,14 +178,14 @@ class VideoWriter:
         else:
             file.truncate(0)
 
-    def start_cells(self) -> None:
-        """Write cells too, in place of `resume`: such a video keeps nothing when it is interrupted."""
+    def start_steps(self, names: Collection[str]) -> None:
+        """Write these arrays too, in place of `resume`: such a video keeps nothing when it is interrupted."""
         self._draft.file.truncate(0)
-        self._cells = CellsWriter(self._folder, self._video)
+        self._steps = StepsWriter(self._folder, self._video, names)
 
-    def write_cells(self, cells: np.ndarray) -> None:
-        assert self._cells
-        self._cells.write(cells[None])
+    def write_steps(self, steps: Steps) -> None:
+        assert self._steps
+        self._steps.write(steps)
 
     def write(self, index: int, row: np.ndarray, record: dict[str, Any]) -> None:
         """Store the (crops, dim) features of clip `index`, and the engine's record of how it made them."""
@@ -193,7 +216,7 @@ class VideoWriter:
                 earlier = os.pread(self._draft.file.fileno(), self._row_bytes, self._offset(self.rows - 1))
                 self._draft.write(earlier, self._offset(self.rows))
             self.rows += 1
-        if not self._cells and time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
+        if not self._steps and time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
             self._checkpoint()
 
     def publish(self, meta: dict[str, Any]) -> None:
@@ -202,8 +225,8 @@ class VideoWriter:
         self._draft.write(_header(self._dtype, (self.rows, *self._row_shape)))
         # A changed source's old array goes first, so that no crash leaves it beside the new description.
         final.unlink(missing_ok=True)
-        if self._cells:
-            meta = {**meta, "cells_sha256": self._cells.publish()}
+        if self._steps:
+            meta = {**meta, **self._steps.publish()}
         provenance = {**self._provenance(), "precision_error": self._precision_error}
         self._draft.file.truncate(self._offset(self.rows))
         write_meta(self._folder, self._video, {**provenance, **meta, "sha256": file_sha256(self._draft.path)})
@@ -211,7 +234,7 @@ class VideoWriter:
 
     def suspend(self) -> None:
         """Give up the lock, keeping the rows so far for the next run."""
-        if self._cells:
+        if self._steps:
             return self.discard()
         if self.rows:
             with suppress(OSError):  # a full disk may be why we stop; the last checkpoint still holds
@@ -222,8 +245,8 @@ class VideoWriter:
             self._draft.discard()
 
     def discard(self) -> None:
-        if self._cells:
-            self._cells.discard()
+        if self._steps:
+            self._steps.discard()
         self._draft.discard()
 
     def _offset(self, row: int) -> int:

@@ -4,20 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from vadkit._runtime import plugins
-from vadkit.errors import check_choice
+from vadkit.errors import VadkitError, check_choice
 from vadkit.words.networks import names_hub_network
 
 if TYPE_CHECKING:
     from vadkit.extract.backbones.base import Backbone
+    from vadkit.extract.stepwise import StepwiseBackbone
 
 
 class Entry(NamedTuple):
-    module: str
+    module: str  # of this package, or a whole dotted name
     description: str
+    is_stepwise: bool = False  # whether that module's STEPWISE lists its versions, the oldest first
 
+
+_SCENE = "vadkit.scene.measuring.backbones"
 
 BACKBONES = {
-    "scene": Entry("scene", "motion and appearance for each cell of a grid; quick on a CPU"),
+    "scene": Entry(_SCENE, "motion and appearance for each cell of a grid; quick on a CPU", is_stepwise=True),
+    "motion": Entry(_SCENE, "motion alone, for each cell of a grid: no network, download or torch", is_stepwise=True),
     "i3d": Entry("kinetics", "I3D ResNet-50, Kinetics-400"),
     "x3d": Entry("kinetics", "X3D-M, Kinetics-400"),
     "sf50": Entry("kinetics", "SlowFast ResNet-50, Kinetics-400"),
@@ -31,7 +36,27 @@ BACKBONES = {
 }
 
 
+def is_stepwise(name: str) -> bool:
+    return name.lower() in BACKBONES and BACKBONES[name.lower()].is_stepwise
+
+
+def find_stepwise(name: str, version: int | None = None) -> "StepwiseBackbone | None":
+    """Give that version or else the newest, or None for a backbone that sees only clips."""
+    if not is_stepwise(name):
+        return None
+    versions = import_module(BACKBONES[name.lower()].module).STEPWISE[name.lower()]
+    if version is None:
+        return versions[-1]
+    for each in versions:
+        if each.version == version:
+            return each
+    raise VadkitError(f"These features of {name} have version {version}, from a later release. Upgrade vadkit.")
+
+
 def find_backbone(name: str) -> "Backbone":
+    """Describe a backbone that sees clips."""
+    if is_stepwise(name):
+        raise VadkitError(f"{name} measures the motion in a video, and cannot describe a picture. Choose another.")
     if names_hub_network(name):
         return import_module(f"{__name__}.hub").describe(name)
     if name.lower() not in BACKBONES and (plugin := plugins.find(plugins.BACKBONES, name)):

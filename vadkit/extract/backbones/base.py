@@ -34,7 +34,6 @@ class Backbone:
     is_convolutional: Callable[[tuple[int, int]], bool]
     read: Callable[[Path], State] = read_checkpoint  # the weights in a checkpoint that `build` takes
     code: str = ""  # a hash of its source, where that lies outside vadkit
-    scene: int = 0  # the version of the cells that go with it, if any
 
 
 def load_strictly(model: nn.Module, state: State | None) -> nn.Module:

@@ -15,7 +15,8 @@ from vadkit.data.features.timeline import CLIP_FRAMES
 from vadkit.errors import VadkitError
 from vadkit.extract.engines.base import Pixels
 from vadkit.extract.planning import estimate_frames
-from vadkit.video.cutting import Cut, Piece
+from vadkit.extract.stepwise import cut_for
+from vadkit.video.cutting import Piece
 from vadkit.video.messages import Request
 from vadkit.video.process import Decoder
 from vadkit.video.sources import Source
@@ -36,7 +37,7 @@ class Footage:
     sizes: set[tuple[int, int]] = field(default_factory=set)
     samples: list[Pixels] = field(default_factory=list)
     seconds_a_clip: float = 0.0
-    inputs_a_clip: float = 0.0  # for the network: not 1 for `scene`, or where still clips are skipped
+    inputs_a_clip: float = 0.0  # for the network: not 1 for a stepwise backbone, or where still clips are skipped
     clip_seconds: float = 0.0  # how long a clip plays
 
 
@@ -58,7 +59,7 @@ def _pieces(sources: Sequence[Source], recipe: Recipe, failed: dict[str, str]) -
         while waiting:
             source = waiting.popleft()
             try:
-                with closing(decoder.read(Request(source.path, cut=Cut.serving([recipe])))) as messages:
+                with closing(decoder.read(Request(source.path, cut=cut_for([recipe])))) as messages:
                     yield from (message for message in messages if isinstance(message, Piece))
                 waiting.append(source)
             except VadkitError as error:
@@ -70,12 +71,12 @@ def _time_part(sources: Sequence[Source], recipe: Recipe, seconds: float, footag
     with closing(_pieces(sources, recipe, footage.failed)) as pieces:
         if (first := next(pieces, None)) is None:
             return None
-        footage.samples.append([run.copy() for run in first.pixels or first.looks[0]])
+        footage.samples.append([run.copy() for run in first.pixels or first.pictures[0]])
         started, clips, inputs, played = time.perf_counter(), 0, 0, 0.0  # not before: that was starting a process
         for piece in pieces:
             footage.sizes.add(piece.size)
             clips, played = clips + 1, played + piece.end - piece.start
-            inputs += 1 if piece.pixels else len(piece.looks)
+            inputs += 1 if piece.pixels else len(piece.pictures)
             if (spent := time.perf_counter() - started) >= seconds:
                 return np.array([spent, max(1, inputs), played]) / clips
     return None

@@ -17,10 +17,19 @@ _COST_OF_TORCH = "but takes up to three times as long"
 
 
 def start_engines(backbone: "FrozenBackbone", settings: Settings, most: int | None = None) -> list[Engine]:
+    if not backbone.has_network:
+        return [_idle_engine()]
     is_cpu_only = settings.engine == "openvino" and settings.device == "auto"
     devices = resolve_devices("cpu" if is_cpu_only else settings.device)[:most]
     cores = max(1, usable_cores() // len(devices))
     return [_start(backbone, settings, device, cores) for device in devices]
+
+
+def _idle_engine() -> Engine:
+    """It is never given a picture, and leaves every core to the decoders."""
+    engine = Engine(name="none", device="cpu", precision="float32", batch_clips=8)
+    engine.decoding_cores = usable_cores()
+    return engine
 
 
 def _start(backbone: "FrozenBackbone", settings: Settings, device: str, cores: int) -> Engine:

@@ -40,8 +40,8 @@ def _convert(backbone: FrozenBackbone, precision: str) -> Any:
 
     network = backbone.network()
     log.info("Compiling %s for this processor; later runs reuse it.", backbone.recipe.backbone)
-    # Winograd would magnify bfloat16's rounding, and on the small maps of `scene` its larger kernels cost more.
-    if precision == "float32" and not backbone.recipe.scene:
+    # Winograd would magnify bfloat16's rounding, and on the small maps of steps' pictures its larger kernels cost more.
+    if precision == "float32" and not backbone.recipe.has_steps:
         network = use_winograd(fold_batch_norms(network))
     example = torch.zeros(1, *backbone.recipe.view_shape)
     try:

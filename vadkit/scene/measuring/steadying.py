@@ -1,15 +1,30 @@
 """Undoing what changes a whole picture between two frames: the camera's own motion, and the light."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from vadkit.video.motion.grid import pool, quantile
+from vadkit.scene.measuring.grid import pool, quantile
 
-_REGION = 16  # pixels of the half-size picture that give one landmark
-_LEAST_LANDMARKS = 8
-_STILL_PIXELS = 0.2
+
+@dataclass(frozen=True)
+class SteadyingConfig:
+    """These decide the stored values, so a change needs a new version of the steps."""
+
+    region_pixels: int = 16  # of the half-size picture; each region gives one landmark
+    least_corner_strength: float = 2e-5  # the smaller eigenvalue of the gradients, as OpenCV scales it
+    least_landmarks: int = 8
+    still_pixels: float = 0.2  # a landmark that moved less stood still
+    agreeing_pixels: float = 0.7  # from where the camera's motion would put a landmark
+    least_spread: float = 0.13  # the standard deviation of the landmarks that agree, in picture sides
+    least_tone_change: float = 1.5  # levels of 255
+    tone_bands: tuple[float, ...] = (0, 0.04, 0.12, 0.3, 0.5, 0.7, 0.88, 0.96, 1)  # quantiles of brightness
+    lamp_blocks: int = 21  # the side of a change that is taken for light, in blocks of 4 pixels
+
+
+CONFIG = SteadyingConfig()
 
 
 def follow(start: np.ndarray, end: np.ndarray, points: np.ndarray, window: int = 8) -> tuple[np.ndarray, np.ndarray]:
@@ -24,12 +39,13 @@ def follow(start: np.ndarray, end: np.ndarray, points: np.ndarray, window: int =
 def _landmarks(grey: np.ndarray) -> np.ndarray:
     """The best corner of each region, so that no one mover has many."""
     strength = cv2.cornerMinEigenVal(cv2.resize(grey, None, fx=0.5, fy=0.5), 3)
-    rows, columns = strength.shape[0] // _REGION, strength.shape[1] // _REGION
-    regions: np.ndarray = strength[: rows * _REGION, : columns * _REGION].reshape(rows, _REGION, columns, _REGION)
+    side = CONFIG.region_pixels
+    rows, columns = strength.shape[0] // side, strength.shape[1] // side
+    regions: np.ndarray = strength[: rows * side, : columns * side].reshape(rows, side, columns, side)
     regions = regions.swapaxes(1, 2).reshape(rows * columns, -1)
     corners = np.divmod(np.arange(len(regions)), columns)
-    y, x = np.array(corners) * _REGION + np.divmod(regions.argmax(axis=1), _REGION)
-    return (2 * np.stack([x, y], axis=1) + 0.5).astype(np.float32)[regions.max(axis=1) > 2e-5]
+    y, x = np.array(corners) * side + np.divmod(regions.argmax(axis=1), side)
+    return (2 * np.stack([x, y], axis=1) + 0.5).astype(np.float32)[regions.max(axis=1) > CONFIG.least_corner_strength]
 
 
 def _mostly_unchanged(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> bool:
@@ -42,27 +58,30 @@ def _mostly_unchanged(before: np.ndarray, after: np.ndarray, points: np.ndarray)
 def camera_motion(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
     """Give the (2, 3) transform from `before` to `after`, or None if the camera stood still."""
     points = _landmarks(before)
-    if len(points) < _LEAST_LANDMARKS or _mostly_unchanged(before, after, points):
+    if len(points) < CONFIG.least_landmarks or _mostly_unchanged(before, after, points):
         return None
     found, error = follow(before, after, points, window=16)
     points, found = points[np.isfinite(error)], found[np.isfinite(error)]
-    still = np.count_nonzero(np.hypot(*(found - points).T) < _STILL_PIXELS)
-    if len(points) < _LEAST_LANDMARKS or still > len(points) / 2:
+    still = np.count_nonzero(np.hypot(*(found - points).T) < CONFIG.still_pixels)
+    if len(points) < CONFIG.least_landmarks or still > len(points) / 2:
         return None
-    transform, agrees = cv2.estimateAffinePartial2D(points, found, ransacReprojThreshold=0.7, maxIters=200)
-    if transform is None or agrees.sum() < max(_LEAST_LANDMARKS, 1.5 * still, len(points) / 4):
+    transform, agrees = cv2.estimateAffinePartial2D(
+        points, found, ransacReprojThreshold=CONFIG.agreeing_pixels, maxIters=200
+    )
+    if transform is None or agrees.sum() < max(CONFIG.least_landmarks, 1.5 * still, len(points) / 4):
         return None
     # A large mover before a plain wall has all the landmarks, but they are not spread over the picture.
-    is_spread = (points[agrees[:, 0] > 0].std(axis=0) > 0.13 * np.array(before.shape[::-1])).all()
+    is_spread = (points[agrees[:, 0] > 0].std(axis=0) > CONFIG.least_spread * np.array(before.shape[::-1])).all()
     return transform if is_spread else None
 
 
 def match_tones(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Give `before` the exposure and tone curve of `after`."""
     old, new = pool(before, 8).ravel(), pool(after, 8).ravel()
-    if abs(quantile(new - old, 0.5)) < 1.5:
+    if abs(quantile(new - old, 0.5)) < CONFIG.least_tone_change:
         return before
-    order, borders = old.argsort(), (len(old) * np.array([0, 0.04, 0.12, 0.3, 0.5, 0.7, 0.88, 0.96, 1])).astype(int)
+    order = old.argsort()
+    borders = (len(old) * np.array(CONFIG.tone_bands)).astype(int)
     bands = [order[start:end] for start, end in pairwise(borders)]
     levels = np.array([quantile(old[band], 0.5) for band in bands])
     gains = [quantile((new[band] + 1) / (old[band] + 1), 0.5) for band in bands]
@@ -73,7 +92,7 @@ def match_tones(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 def match_lamps(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Give `before` the light of `after` wherever that changed over more than a person's width."""
     ratio = np.log((pool(after, 4) + 4) / (pool(before, 4) + 4))
-    levels = cv2.medianBlur((128.5 + 64 * ratio).clip(0, 255).astype(np.uint8), 21)
+    levels = cv2.medianBlur((128.5 + 64 * ratio).clip(0, 255).astype(np.uint8), CONFIG.lamp_blocks)
     if levels.min() >= 127 and levels.max() <= 129:
         return before
     gain = cv2.resize(np.exp((levels.astype(np.float32) - 128) / 64), before.shape[::-1])

@@ -9,7 +9,8 @@ from vadkit.data.features.cells import COLOUR, DETAIL, DETAIL_PARTS, GREY, GREY_
 
 CELL_PIXELS = 16
 BLOCK_PIXELS = 4  # motion is measured in blocks, and then gathered by cell
-_CELLS, _LEAST_CELLS_A_SIDE = 280, 4
+_CELLS = 280
+_LEAST_CELLS_A_SIDE = 4
 
 
 def grid_shape(height: int, width: int) -> tuple[int, int]:
@@ -46,7 +47,7 @@ def _by_cell(parts: np.ndarray, side: int) -> np.ndarray:
     return parts.reshape(rows, side, columns, side).swapaxes(1, 2).reshape(rows, columns, side * side)
 
 
-def describe_look(picture: np.ndarray, cells: np.ndarray) -> None:
+def describe_appearance(picture: np.ndarray, cells: np.ndarray) -> None:
     """Fill the appearance channels of `cells` from a shrunk RGB picture."""
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32) / 255
     # The finest scale is left out, since it is mostly the sensor's and the codec's.

@@ -1,23 +1,24 @@
-"""A video of `scene` on its way into the store."""
+"""A video of a stepwise backbone on its way into the store."""
 
 from typing import Any
 
 import numpy as np
 
+from vadkit.data.features.recipe import Recipe
 from vadkit.data.features.store_writer import VideoWriter
 from vadkit.extract.progress import Progress
-from vadkit.extract.scene_rows import SceneRows
+from vadkit.extract.stepwise import StepJoiner
 from vadkit.extract.video_task import VideoTask
 from vadkit.video.cutting import Piece
 from vadkit.video.sources import Source
 
 
-class SceneTask(VideoTask):
+class StepsTask(VideoTask):
     """A step may reuse an earlier look, so pieces that several engines finish out of turn wait for it."""
 
-    def __init__(self, source: Source, writer: VideoWriter, progress: Progress) -> None:
+    def __init__(self, source: Source, writer: VideoWriter, progress: Progress, recipe: Recipe) -> None:
         super().__init__(source, writer, progress)
-        self._rows = SceneRows()
+        self._joiner, self._arrays = StepJoiner(recipe), recipe.step_arrays
         self._early: dict[int, tuple[Piece, np.ndarray, dict[str, Any]]] = {}
         self._next_frame = self._reused = 0
         self._start_frames: list[int] = []
@@ -27,19 +28,19 @@ class SceneTask(VideoTask):
         """Start again, since each step depends on those before it."""
         with self._lock:
             if self.is_open:
-                self._writer.start_cells()
+                self._writer.start_steps(self._arrays)
         return 0
 
     def _store(self, piece: Piece, features: np.ndarray, record: dict[str, Any]) -> None:
         self._early[piece.start_frame] = piece, features, record
         while self._next_frame in self._early:
             piece, features, record = self._early.pop(self._next_frame)
-            for step, cells in zip(piece.steps, self._rows.add(piece, features), strict=True):
-                self._writer.write_cells(cells)
+            for step, described in zip(piece.steps, self._joiner.add(piece, features), strict=True):
+                self._writer.write_steps(described.steps)
                 self._start_frames.append(step.start_frame)
                 self._start_seconds.append(step.start)
-                self._reused += step.picture is None
-            super()._store(piece, self._rows.clip()[None], record)
+                self._reused += 0 if step.pictures else 1
+            super()._store(piece, self._joiner.clip()[None], record)
             self._next_frame = piece.end_frame
 
     def _own_meta(self, meta: dict[str, Any]) -> dict[str, Any]:

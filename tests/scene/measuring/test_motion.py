@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from vadkit.data.features import cells as layout
-from vadkit.video.motion import SUMMARY_DIM, StepCutter, grid_shape, summarise
+from vadkit.scene.measuring.grid import grid_shape
+from vadkit.scene.measuring.steps import SUMMARY_DIM, GridCutter, summarise
 from vadkit.video.readers.base import Frame
 
 
@@ -24,7 +25,7 @@ def picture(seconds, velocity=(0.125, 0)):
 
 
 def cut(draw, fps=10, seconds=1.2):
-    cutter = StepCutter()
+    cutter = GridCutter()
     frames = [Frame(index / fps, lambda at=index / fps: draw(at)) for index in range(round(seconds * fps))]
     return [step for frame in frames for step in cutter.push(frame)] + cutter.finish()
 

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -12,8 +14,9 @@ from vadkit.data.features import cells as layout
 from vadkit.extract.frozen import FrozenBackbone
 from vadkit.extract.settings import Settings
 from vadkit.extract.streaming import Extractor
+from vadkit.scene.measuring.grid import grid_shape
+from vadkit.scene.measuring.steps import SUMMARY_DIM, summarise
 from vadkit.video.messages import Request
-from vadkit.video.motion import SUMMARY_DIM, grid_shape, summarise
 from vadkit.video.worker import open_reader
 
 
@@ -110,3 +113,16 @@ def test_lost_cells_are_named_and_made_again_and_no_video_takes_their_name(site,
     assert list(vadkit.open_features(tmp_path / "clips")) == ["walk.cells"]
     (store / "store.json").unlink()
     assert list(vadkit.open_features(store)) == ["still", "walk"]
+
+
+def test_motion_gives_the_measured_cells_without_torch(site, tmp_path):
+    program = (
+        "import sys, vadkit; vadkit.extract.extract_features(sys.argv[1], backbone='motion', out=sys.argv[2]);"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program, site / "videos", tmp_path], check=True)
+    motion, scene = vadkit.open_features(tmp_path), vadkit.open_features(site / "store")
+    np.testing.assert_array_equal(motion.cells("walk"), scene.cells("walk")[..., : layout.MEASURED_DIM])
+    np.testing.assert_array_equal(motion["walk"], scene["walk"][..., -SUMMARY_DIM:])
+    with pytest.raises(vadkit.VadkitError, match="has no network"):
+        extract(site / "videos", tmp_path, backbone="motion")

@@ -1,4 +1,4 @@
-"""The network of `scene`: a ResNet-18 (He et al., 2016) that tells how each place looks, and the whole picture."""
+"""The network of the first version of `scene`: a ResNet-18 (He et al., 2016) that tells how each place looks."""
 
 from functools import partial
 from typing import Any
@@ -9,10 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, interpolate
 
 from vadkit._runtime.weights import download_from_hub
-from vadkit.data.features.cells import SCENE_VERSION
 from vadkit.extract.backbones.base import Backbone, State, load_strictly
-from vadkit.extract.scene_rows import LOOK_DIM, LOOK_SIZE, POOLED_DIM
-from vadkit.video.motion import SUMMARY_DIM
+from vadkit.scene.measuring.first_version import LOOK_DIM, LOOK_SIZE, POOLED_DIM
 
 _MODEL = "resnet18.a1_in1k"
 
@@ -28,7 +26,7 @@ def _project(maps: Tensor, kernel: Tensor) -> Tensor:
     return conv2d(maps, kernel) * (maps.square().sum(dim=1, keepdim=True) + 1e-6).rsqrt()
 
 
-class Looks(nn.Module):
+class AppearanceNetwork(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.early = nn.Sequential(model.conv1, model.bn1, model.act1, model.maxpool, model.layer1, model.layer2)
@@ -50,10 +48,10 @@ def _build(state: State | None) -> nn.Module:
     return load_strictly(timm.create_model(_MODEL), state)
 
 
-def describe(name: str) -> Backbone:
+def describe() -> Backbone:
     return Backbone(
-        name=name,
-        dim=POOLED_DIM + SUMMARY_DIM,
+        name="scene",
+        dim=POOLED_DIM,
         frames_used=(0,),
         crop_size=LOOK_SIZE,
         mean=(0.485, 0.456, 0.406),
@@ -61,7 +59,6 @@ def describe(name: str) -> Backbone:
         default_recipe="native",
         download=partial(download_from_hub, f"timm/{_MODEL}", "model.safetensors"),
         build=_build,
-        to_network=Looks,
+        to_network=AppearanceNetwork,
         is_convolutional=lambda _size: True,
-        scene=SCENE_VERSION,
     )

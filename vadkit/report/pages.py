@@ -1,5 +1,6 @@
 """Filling the HTML templates, and the geometry of their charts."""
 
+import shlex
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -22,9 +23,9 @@ class Scale(NamedTuple):
 
     @classmethod
     def around(cls, values: np.ndarray) -> "Scale":
-        """From 0 to 1, unless the values go beyond."""
+        """Fit the values, so that their rises show however small they are."""
         low, high = float(np.min(values)), float(np.max(values))
-        return cls(0, 1) if 0 <= low <= high <= 1 else cls(low, high if high > low else low + 1)
+        return cls(low, high) if high > low else cls(min(low, 0), max(high, 1))
 
     def share(self, values: Any) -> Any:
         return (np.asarray(values) - self.low) / (self.high - self.low)
@@ -47,7 +48,8 @@ def line_points(x: Any, y: Any, x_scale: Scale, y_scale: Scale) -> str:
 def clock(seconds: float) -> str:
     minutes, tenths = divmod(round(seconds * 10), 600)
     hours, minutes = divmod(minutes, 60)
-    return f"{f'{hours}:{minutes:02}' if hours else minutes}:{tenths / 10:04.1f}"
+    head = f"{hours}:{minutes:02}" if hours else str(minutes)
+    return f"{head}:{tenths / 10:04.1f}"
 
 
 def events_in_words(events: Mapping[str, Any]) -> str:
@@ -68,7 +70,7 @@ def _figure(value: float | None) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 @cache
@@ -80,7 +82,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(clock=clock, figure=_figure, short=lambda value: f"{value:.3g}")
+    environment.filters.update(clock=clock, figure=_figure, shell=shlex.quote, short=lambda value: f"{value:.3g}")
     environment.filters.update(counted=counted, rate=rounded_rate, events=events_in_words, time_of_day=spell_time)
     return environment
 

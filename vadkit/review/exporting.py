@@ -15,7 +15,7 @@ from vadkit._io.paths import PathLike
 from vadkit.data.detections.folder import Detections
 from vadkit.data.detections.footage import Footage
 from vadkit.errors import VadkitError
-from vadkit.report.detection_page import Card, cards_of
+from vadkit.report.cards import Card, cards_of
 from vadkit.review.sources import reading_source, source_state
 from vadkit.video.excerpts.mp4 import WrittenMp4, write_mp4
 from vadkit.video.excerpts.previews import VideoFile

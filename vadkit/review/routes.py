@@ -3,28 +3,37 @@
 import io
 import tempfile
 import threading
+import time
+from datetime import date, datetime, timedelta
+from datetime import time as TimeOfDay
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl, quote, unquote
 
 import msgspec
 from flask import Flask, Response, abort, request, send_file
 
 from vadkit._io.files import check_inside
-from vadkit.data.detections.folder import MEDIA
-from vadkit.data.labels.marks import Mark, Verdict
+from vadkit.data.detections.folder import MEDIA, file_state
+from vadkit.data.detections.footage import Footage, Found
+from vadkit.data.detections.site_state import ADJUSTMENTS_FILE, STATUS_FILE, Region, picture_path
+from vadkit.data.labels.marks import Verdict
 from vadkit.data.labels.values import parse_seconds
 from vadkit.errors import VadkitError
+from vadkit.report.cards import Card
 from vadkit.report.pages import render_page
 from vadkit.review.exporting import write_incident
-from vadkit.review.live_folder import STATES, LiveFolder
-from vadkit.review.retraining import Retraining, marked_runs
-from vadkit.review.review_page import ReviewPage
+from vadkit.review.live_folder import LiveFolder
+from vadkit.review.marking import MarkChange, MarkEditor, Outcome, spell_mark
+from vadkit.review.retraining import Retrainer, candidates_of
+from vadkit.review.review_page import PART_SECONDS, ROWS_A_PAGE, ReviewPage
+from vadkit.review.site_control import SiteControl, camera_tiles
 from vadkit.review.sources import reading_source
 from vadkit.video.excerpts.previews import encode_part
 
-PART_SECONDS = 6
+_REDRAW_SECONDS = 5  # for what no file tells, such as a watch that has fallen silent or a source that is back
+_LONGEST_BY_CLOCK = timedelta(hours=1)
 _HEADERS = {
     "Cache-Control": "no-store",  # footage that is forgotten here must not stay in the browser
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -33,31 +42,51 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _decoding = threading.Lock()  # a reader takes over the process's standard error
+Body = TypeVar("Body")
 
 
-class _Incident(msgspec.Struct):
+class _InVideo(msgspec.Struct):
     video: str
+
+    def __post_init__(self) -> None:
+        self.video = unquote(self.video, errors="surrogateescape")
+
+
+class _Stretch(_InVideo):
     start: float
+    end: float
 
 
-class _Verdict(_Incident):
+class _Verdict(_Stretch):
     verdict: Verdict
 
 
-class _Typed(msgspec.Struct):
-    video: str
+class _Export(_Stretch):
+    is_incident: bool = True
+
+
+class _TypedMark(_InVideo):
     start: str
     end: str
     verdict: Verdict
 
 
-class _Change(msgspec.Struct):
-    add: list[Mark] = []
-    remove: list[Mark] = []
+class _ClockTime(msgspec.Struct):
+    camera: str
+    day: date
+    start: str
+    end: str = ""
+    verdict: Verdict | None = None  # without one, the moment is only shown
 
 
-class _Training(msgspec.Struct):
+class _Run(msgspec.Struct):
     run: str
+    camera: str = ""
+
+
+class _Region(msgspec.Struct):
+    camera: str
+    region: Region
 
 
 def _query() -> dict[str, str]:
@@ -65,11 +94,12 @@ def _query() -> dict[str, str]:
     return dict(parse_qsl(request.query_string.decode("latin-1"), errors="surrogateescape"))
 
 
-def _body(kind: Any) -> Any:
-    body = msgspec.convert(request.get_json(), kind)
-    if hasattr(body, "video"):
-        body.video = unquote(body.video, errors="surrogateescape")
-    return body
+def _body(kind: type[Body]) -> Body:
+    return msgspec.convert(request.get_json(), kind)
+
+
+def _answer(outcome: Outcome, **more: object) -> dict[str, Any]:
+    return {**msgspec.to_builtins(outcome), **more}
 
 
 def _seconds(text: str) -> float | None:
@@ -79,77 +109,176 @@ def _seconds(text: str) -> float | None:
         raise VadkitError(f"{text!r} {error}.") from None
 
 
+def _time_on(day: date, text: str) -> datetime:
+    try:
+        return datetime.combine(day, TimeOfDay.fromisoformat(text))
+    except ValueError:
+        raise VadkitError(f"{text!r} is no time of day. Write one such as 14:05:30.") from None
+
+
 def _refusal(error: Exception) -> Response:
     return Response(str(error).encode(errors="replace"), 400, mimetype="text/plain")
 
 
-def create_app(folder: Path) -> Flask:
-    app, desk, retraining = Flask(__name__, static_folder=None), LiveFolder(folder), Retraining()
-    app.config["MAX_CONTENT_LENGTH"] = 1_000_000
-    app.after_request(lambda response: response.headers.update(_HEADERS) or response)
-    for kind in VadkitError, OSError, msgspec.ValidationError:
-        app.register_error_handler(kind, _refusal)
+def _add_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    return response
+
+
+def _add_page(app: Flask, folder: LiveFolder, retrainer: Retrainer) -> None:
+    @app.get("/version")
+    def version() -> str:
+        """Give what changes whenever the page would."""
+        training = retrainer.latest
+        progress = training and (training.out, training.is_over or training.seconds)
+        site = file_state(folder.path / STATUS_FILE), file_state(folder.path / ADJUSTMENTS_FILE)
+        return str(hash((folder.stamps(), site, progress, time.monotonic() // _REDRAW_SECONDS)))
 
     @app.get("/")
     def page() -> bytes:
-        version, view = desk.version, ReviewPage(snapshot := desk.now(), _query())
-        values = {"runs": marked_runs(snapshot), "outcome": retraining.outcome, "part_seconds": PART_SECONDS}
-        return render_page("review.html", view=view, version=version, states=STATES.values(), **values)
+        versions = {"version": version(), "folder_version": hash(folder.stamps())}
+        snapshot, tiles = folder.now(), camera_tiles(folder.path)
+        return render_page(
+            "review.html",
+            page=ReviewPage(snapshot, tiles, _query()),
+            folder=folder,
+            candidates=candidates_of(snapshot, tiles),
+            training=retrainer.latest,
+            rows_a_page=ROWS_A_PAGE,
+            **versions,
+        )
 
-    @app.get("/version")
-    def version() -> str:
-        return desk.version
 
+def _card_for_stretch(video: Footage, start: float, end: float) -> Card:
+    """A missed event is exported as an incident would be."""
+    first, last = video.timeline.frames_at([start, end]).tolist()
+    return Card(0, video, Found(start=start, end=end, start_frame=first, end_frame=last, score=0.0, peak=start))
+
+
+def _add_footage(app: Flask, folder: LiveFolder) -> None:
     @app.get(f"/{MEDIA}/<path:name>")
     def media(name: str) -> Response:
         file = f"{MEDIA}/{name}"
-        if not any(file in card.found.media for card in desk.now().cards) or not (folder / file).is_file():
+        if not any(file in card.found.media for card in folder.now().cards) or not (folder.path / file).is_file():
             abort(404)
-        return send_file(check_inside(folder / file, folder))
+        return send_file(check_inside(folder.path / file, folder.path))
+
+    @app.get("/picture")
+    def picture() -> Response:
+        file = picture_path(folder.path, _query().get("camera", ""))
+        if not file.is_file():
+            abort(404)
+        return send_file(io.BytesIO(check_inside(file, folder.path).read_bytes()), "image/jpeg")
 
     @lru_cache(maxsize=16)
     def encoded(source: Path, _fingerprint: str | None, video: str, part: int) -> bytes:
-        timeline = desk.now().video(video).timeline
+        timeline = folder.now().video(video).timeline
         return encode_part(source, timeline, part * PART_SECONDS, (part + 1) * PART_SECONDS)
 
     @app.get("/part/<int:part>")
     def play(part: int) -> Response:
-        video = desk.now().video(_query().get("video", ""))
+        video = folder.now().video(_query().get("video", ""))
         if part * PART_SECONDS >= video.times[-1]:
             abort(404)
         with _decoding, reading_source(video) as source:
             return send_file(io.BytesIO(encoded(source, video.source.get("fingerprint"), video.id, part)), "video/webm")
 
-    @app.post("/verdict")
-    def judge() -> Any:
-        body = _body(_Verdict)
-        return desk.judge(body.video, body.start, body.verdict)
-
-    @app.post("/mark")
-    def mark() -> Any:
-        if (start := _seconds((body := _body(_Typed)).start)) is None:
-            raise VadkitError("The mark has no start. Click the curve, or type a time such as 1:23.5.")
-        return desk.mark(Mark(body.video, start, _seconds(body.end), body.verdict))
-
-    @app.post("/change")
-    def change() -> Any:
-        body = _body(_Change)
-        return desk.change(body.add, body.remove)
-
     @app.post("/export")
     def export() -> Response:
-        body, snapshot = _body(_Incident), desk.now()
+        body, snapshot = _body(_Export), folder.now()
+        if body.is_incident:
+            card = snapshot.card(body.video, body.start)
+        else:
+            card = _card_for_stretch(snapshot.video(body.video), body.start, body.end)
         with _decoding, tempfile.TemporaryDirectory() as scratch:
-            made = write_incident(snapshot.detections, snapshot.card(body.video, body.start), Path(scratch))
-            response = send_file(Path(made["file"]).open("rb"), "video/mp4")  # noqa: SIM115 - closed once it is sent
-        response.headers["X-File-Name"] = quote(Path(made["file"]).name)
+            file = Path(write_incident(snapshot.detections, card, Path(scratch))["file"])
+            response = send_file(file.open("rb"), "video/mp4")
+        response.headers["X-File-Name"] = quote(file.name)
         return response
 
-    @app.post("/train")
-    def train() -> Any:
-        if (run := _body(_Training).run) not in marked_runs(desk.now()):
-            raise VadkitError("None of that run's videos has a mark. Reload the page.")
-        retraining.run(folder / run, desk.marks_file)
-        return {}
 
+def _add_marking(app: Flask, folder: LiveFolder, site: SiteControl) -> None:
+    editor = MarkEditor(folder)
+
+    @app.post("/verdict")
+    def judge() -> dict[str, Any]:
+        body = _body(_Verdict)
+        return _answer(editor.judge(folder.now().card(body.video, body.start), body.verdict, body.end))
+
+    @app.post("/mark")
+    def mark() -> dict[str, Any]:
+        body = _body(_TypedMark)
+        start = _seconds(body.start)
+        if start is None:
+            raise VadkitError("The mark has no start. Click the curve, or type a time such as 1:23.5.")
+        return _answer(editor.mark(folder.now().video(body.video), start, _seconds(body.end), body.verdict))
+
+    @app.post("/clock-time")
+    def clock_time() -> dict[str, Any]:
+        body = _body(_ClockTime)
+        start, end = _time_on(body.day, body.start), _time_on(body.day, body.end or body.start)
+        length = (end - start) % timedelta(days=1)  # it may cross midnight
+        if length > _LONGEST_BY_CLOCK:
+            raise VadkitError("The end must come within an hour after the start. Correct it, or leave it empty.")
+        video, seconds = site.find_footage(body.camera, start, start + length)
+        last = min(seconds + length.total_seconds(), video.times[-1])
+        outcome = editor.mark(video, seconds, last, body.verdict) if body.verdict else Outcome("")
+        return _answer(outcome, video=quote(video.id, errors="surrogateescape"), seconds=seconds)
+
+    @app.post("/change")
+    def change() -> dict[str, Any]:
+        """Remove a mark, or undo a change."""
+        body = _body(MarkChange)
+        said = [f"Put back the mark at {spell_mark(mark)}." for mark in body.add[:1]]
+        said = said or [f"Removed the mark at {spell_mark(mark)}." for mark in body.remove[:1]]
+        return _answer(editor.change("".join(said), body.add, body.remove))
+
+
+def _add_corrections(app: Flask, folder: LiveFolder, site: SiteControl, retrainer: Retrainer) -> None:
+    @app.post("/train")
+    def train() -> dict[str, Any]:
+        run = _body(_Run).run
+        for candidate in candidates_of(folder.now(), camera_tiles(folder.path)):
+            if candidate.run == run:
+                retrainer.start(candidate, folder.marks_file)
+                return _answer(Outcome(""))
+        raise VadkitError("None of that run's videos has a mark. Reload the page.")
+
+    @app.post("/use-run")
+    def use_run() -> dict[str, Any]:
+        body, training = _body(_Run), retrainer.latest
+        if not training or str(training.out) != body.run or not training.is_over or training.failure:
+            raise VadkitError("That is not the run that was last trained here. Reload the page.")
+        site.use_run(body.camera, body.run)
+        return _answer(Outcome(f"Asked the watch to use {training.out.name} for {body.camera}."))
+
+    @app.post("/leave-run")
+    def leave_run() -> dict[str, Any]:
+        body = _body(_Run)
+        site.leave_run(body.camera, body.run)
+        return _answer(Outcome(f"Asked the watch to go back to the earlier run for {body.camera}."))
+
+    @app.post("/ignore")
+    def ignore() -> dict[str, Any]:
+        body = _body(_Region)
+        site.ignore(body.camera, body.region)
+        return _answer(Outcome(f"Asked the watch to ignore that region of {body.camera}."))
+
+    @app.post("/stop-ignoring")
+    def stop_ignoring() -> dict[str, Any]:
+        body = _body(_Region)
+        site.stop_ignoring(body.camera, body.region)
+        return _answer(Outcome(f"Asked the watch to watch that region of {body.camera} again."))
+
+
+def create_app(folder: LiveFolder, retrainer: Retrainer) -> Flask:
+    app, site = Flask(__name__, static_folder=None), SiteControl(folder)
+    app.config["MAX_CONTENT_LENGTH"] = 1_000_000
+    app.after_request(_add_headers)
+    for kind in VadkitError, OSError, msgspec.ValidationError:
+        app.register_error_handler(kind, _refusal)
+    _add_page(app, folder, retrainer)
+    _add_footage(app, folder)
+    _add_marking(app, folder, site)
+    _add_corrections(app, folder, site, retrainer)
     return app

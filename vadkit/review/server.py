@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,10 +12,15 @@ from werkzeug.serving import WSGIRequestHandler, make_server, select_address_fam
 
 from vadkit._io.paths import PathLike
 from vadkit.errors import VadkitError
+from vadkit.report.detection_page import write_detection_page
 from vadkit.review.access import KeyCheck, choose_key, is_loopback
+from vadkit.review.live_folder import LiveFolder
+from vadkit.review.retraining import Retrainer
 from vadkit.review.routes import create_app
 
 log = logging.getLogger(__name__)
+
+_REPORT_SECONDS = 5.0
 
 
 class _QuietHandler(WSGIRequestHandler):
@@ -47,7 +53,8 @@ class ReviewServer:
 
     def __init__(self, folder: Path, host: str, port: int) -> None:
         key = choose_key()
-        app = create_app(Path(os.path.abspath(folder)))
+        self._folder, self._retrainer = LiveFolder(Path(os.path.abspath(folder))), Retrainer()
+        app = create_app(self._folder, self._retrainer)
         with _listen(host, port) as listener:
             host, port = listener.getsockname()[:2]
             guarded = KeyCheck(app, key, is_local=is_loopback(host))
@@ -57,13 +64,31 @@ class ReviewServer:
         self.address = f"http://{host_in_address(host)}:{port}/?key={key}"
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True)
         self._thread.start()
+        self._closing, self._reported_marks = threading.Event(), self._folder.stamps()[1]
+        self._reporter = threading.Thread(target=self._keep_report_current, daemon=True)
+        self._reporter.start()
+
+    def _keep_report_current(self) -> None:
+        """The report shows the verdicts too. A large one takes seconds to write, so no mark waits for it."""
+        is_last = False
+        while not is_last:
+            is_last = self._closing.wait(_REPORT_SECONDS)
+            marks = self._folder.stamps()[1]
+            if marks != self._reported_marks:
+                with suppress(OSError, VadkitError):  # the page itself shows what is wrong with the folder
+                    write_detection_page(self._folder.now().detections, self._folder.path)
+                    self._reported_marks = marks
 
     def wait(self) -> None:
-        self._thread.join()
+        with self:
+            self._thread.join()
 
     def close(self) -> None:
         self._server.shutdown()
+        self._retrainer.stop()
+        self._closing.set()
         self._thread.join()
+        self._reporter.join()
 
     def __enter__(self) -> Self:
         return self

@@ -1,138 +1,189 @@
-// The server draws the page. This sends the changes, one after another, and swaps in what it draws next.
+// The review page's gestures. None may write a mark that was not meant, or one on an incident that was not seen.
 const KEYS = { c: "confirm", f: "reject", n: "next", p: "previous", u: "undo", e: "export", m: "missed", arrowleft: "earlier", arrowright: "later" };
+const DOUBLE_MILLISECONDS = 700; // within which the same gesture again is a double click, or a key that bounced
+const DRAG_PIXELS = 6;
 const undoings = JSON.parse(sessionStorage.undoings ?? "[]");
-let queue = Promise.resolve(), waiting = 0;
+let lastGesture = {};
 
-const say = (textContent) => Object.assign(find("#message"), { textContent, hidden: !textContent });
+// The moment or the stretch to mark. Until one is chosen, From follows the player.
+let isChosen = false;
+const secondsIn = (text) => text.replace(",", ".").split(":").reduce((sum, part) => 60 * sum + parseFloat(part), 0);
+const curveEnds = () => ["first", "last"].map((end) => Number(find("#curve svg").dataset[end]));
 
-function inTurn(action) {
-  find("main").ariaBusy = Boolean(++waiting);
-  queue = queue.then(action).catch((error) => say(error.message)).finally(() => (find("main").ariaBusy = Boolean(--waiting)));
+function choose(from, to) {
+  isChosen = to !== undefined;
+  find("#from").value = clock(from);
+  find("#to").value = isChosen ? clock(to) : "";
+  drawTimes();
 }
 
-async function ask(address, body) {
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const reply = await fetch(address, options).catch(() => {
-    throw new Error("vadkit review does not answer, so nothing is being saved. Start it again, and open its address.");
-  });
-  if (!reply.ok) throw new Error(await reply.text());
-  return reply;
+function forgetChoice() {
+  choose(player().now);
 }
 
-// Without an address, it draws the same selection again and leaves the player alone.
-async function show(address, { remember = true } = {}) {
-  const html = await (await ask(address ?? stage().address ?? location.href)).text();
-  const page = new DOMParser().parseFromString(html, "text/html"), next = page.querySelector("#stage");
-  const focused = document.activeElement.id, wasListed = document.activeElement.matches("nav a"), top = find("nav").scrollTop;
-  const isNew = address || ["video", "start"].some((key) => next.dataset[key] !== stage()[key]);
-  if (isNew) {
-    // Left alone, a removed player goes on loading.
-    find("video")?.removeAttribute("src");
-    find("video")?.load();
-    find("#stage").replaceWith(document.importNode(next, true));
-  }
-  for (const part of page.querySelectorAll(".live")) document.getElementById(part.id).replaceWith(document.importNode(part, true));
-  if (address && remember) history.pushState(null, "", address);
-  find("nav").scrollTop = top;
-  (wasListed ? find("nav [aria-current]") : document.getElementById(focused))?.focus({ preventScroll: true });
-  isNew ? settle() : drawTimes();
+function drawTimes() {
+  if (!find("#curve")) return;
+  const [first, last] = curveEnds(), percent = (seconds) => clamp((100 * (seconds - first)) / (last - first), 0, 100);
+  const [from, to] = ["#from", "#to"].map((field) => secondsIn(find(field).value));
+  for (const end of ["x1", "x2"]) find("#playhead").setAttribute(end, `${percent(player().now)}%`);
+  find("#stretch").setAttribute("x", `${percent(from) || 0}%`);
+  find("#stretch").setAttribute("width", `${to > from ? percent(to) - percent(from) : 0}%`);
 }
 
-function settle() {
-  const list = find("nav"), row = find("nav [aria-current]");
-  if (row) list.scrollTop = Math.min(row.offsetTop, Math.max(list.scrollTop, row.offsetTop + 2 * row.offsetHeight - list.clientHeight));
-  openStage();
+document.addEventListener("moved", () => {
+  if (!find("#marking")) return;
+  if (!isChosen && !document.activeElement.closest("#marking input")) find("#from").value = clock(player().now);
+  drawTimes();
+});
+document.addEventListener("input", ({ target }) => {
+  complain("");
+  if (!target.closest("#marking")) return;
+  isChosen = Boolean(find("#from").value || find("#to").value);
+  drawTimes();
+});
+
+// Enter in From or To shows the time. Only a button, or its key, marks.
+function showTyped(field) {
+  const seconds = secondsIn(field.value), [first, last] = curveEnds();
+  field.blur();
+  if (first <= seconds && seconds <= last) player().seek(seconds, false);
+  else if (field.value) complain(`“${field.value}” is no time in this video, which ends at ${clock(last)}.`);
 }
 
-function storeUndoings() {
+let pressed = null;
+
+document.addEventListener("pointerdown", ({ target, clientX, button }) => {
+  pressed = button === 0 && target.closest("#curve svg") ? { clientX, isDragged: false } : null;
+});
+document.addEventListener("pointermove", ({ clientX }) => {
+  if (!pressed) return;
+  pressed.isDragged ||= Math.abs(clientX - pressed.clientX) > DRAG_PIXELS;
+  if (pressed.isDragged) choose(...[pressed.clientX, clientX].map((x) => secondsAt(find("#curve svg"), x)).sort((a, b) => a - b));
+});
+document.addEventListener("pointercancel", () => (pressed = null));
+document.addEventListener("pointerup", ({ clientX }) => {
+  if (!pressed) return;
+  const { isDragged } = pressed, { link, seconds, offset } = momentAt(find("#curve svg"), clientX);
+  pressed = null;
+  document.activeElement.blur();
+  complain("");
+  if (isDragged) return player().seek(secondsIn(find("#from").value), false);
+  if (link && link !== stage().address) return inTurn(() => show(link, { seconds: seconds + offset }));
+  choose(seconds);
+  player().seek(seconds, false);
+});
+
+async function send(route, body) {
+  const outcome = await (await ask(route, body)).json();
+  if (outcome.undo) undoings.push({ change: outcome.undo, address: stage().address });
   sessionStorage.undoings = JSON.stringify(undoings.slice(-200));
+  complain("");
+  say(outcome.said);
+  return outcome;
 }
 
-async function save(route, body) {
-  const change = await (await ask(route, body)).json();
-  if (change.add.length || change.remove.length) undoings.push({ change, address: stage().address });
-  storeUndoings();
-  say("");
+function judge(verdict) {
+  const { video, start, end } = stage(), seen = stageKey();
+  const isUnseen = performance.now() - surprisedAt < DOUBLE_MILLISECONDS;
+  inTurn(async () => {
+    if (isUnseen || stageKey() !== seen) return complain("Nothing was marked, since this incident had not been on screen yet.");
+    const { said } = await send("verdict", { video, start: Number(start), end: Number(end), verdict });
+    await show(find("#next").dataset.go || undefined);
+    if ("done" in find("#top").dataset) say(`${said} ${find("h1").textContent}.`);
+  });
+}
+
+function mark(verdict) {
+  const body = { video: stage().video, start: find("#from").value, end: find("#to").value, verdict };
+  inTurn(async () => {
+    await send("mark", body);
+    if (player()) forgetChoice();
+    await show();
+  });
 }
 
 async function undo() {
   if (!undoings.length) return say("There is nothing to undo. Remove takes away any of the marks that are listed.");
-  await ask("change", undoings.at(-1).change);
-  const { address } = undoings.pop();
-  storeUndoings();
-  say("");
+  const { change, address } = undoings.at(-1), { said } = await (await ask("change", change)).json();
+  undoings.pop();
+  sessionStorage.undoings = JSON.stringify(undoings);
+  say(said);
   await show(address === stage().address ? undefined : address);
 }
 
-const incident = () => ({ video: stage().video, start: Number(stage().start) });
-
-async function download() {
+async function download(start, end, is_incident) {
   say("Exporting…");
-  const reply = await ask("export", incident()), href = URL.createObjectURL(await reply.blob());
-  const download = decodeURIComponent(reply.headers.get("X-File-Name"));
-  Object.assign(document.createElement("a"), { href, download }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  say("");
+  try {
+    const reply = await ask("export", { video: stage().video, start, end, is_incident });
+    const href = URL.createObjectURL(await reply.blob()), name = decodeURIComponent(reply.headers.get("X-File-Name"));
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    say(`Exported ${name}.`);
+  } catch (error) {
+    say("");
+    complain(error.message);
+  }
 }
 
-async function train(run) {
-  say("Training…");
-  await ask("train", { run });
-  say("");
-  inTurn(() => show().then(() => find("#learning").scrollIntoView({ block: "nearest" })));
+// After the first of two quick gestures, something else is under the pointer.
+function isDouble({ dataset }) {
+  const name = dataset.verdict ?? (dataset.remove && "remove") ?? (dataset.post && "post"), time = performance.now();
+  if (name && name === lastGesture.name && time - lastGesture.time < DOUBLE_MILLISECONDS) return true;
+  lastGesture = { name, time };
+  return false;
 }
 
-function press({ id, dataset }) {
-  if (dataset.skip) skip(Number(dataset.skip));
-  if (dataset.run) train(dataset.run).catch((error) => say(error.message));
-  if (id === "export") download().catch((error) => say(error.message));
-  if (id === "undo") inTurn(undo);
-  if (dataset.remove) inTurn(() => save("change", { remove: [JSON.parse(dataset.remove)] }).then(() => show()));
-  // These look at the page when their turn comes, so that quick presses go on from one incident to the next.
-  const goBy = (button) => show(find(`#${button}`)?.dataset.go || undefined);
-  if (dataset.go) inTurn(() => goBy(id));
-  if (dataset.verdict) inTurn(() => save("verdict", { ...incident(), verdict: dataset.verdict }).then(() => goBy("next")));
+function press(button) {
+  if (isDouble(button)) return;
+  const { id } = button, { verdict, skip, remove, post, body, go, mark: marked, export: exported } = button.dataset;
+  complain("");
+  if (verdict) judge(verdict);
+  else if (marked) mark(marked);
+  else if (skip) player().seek(clamp(player().now + Number(skip), curveEnds()[0], Math.max(curveEnds()[1], Number(stage().end))));
+  else if (remove) inTurn(() => send("change", { remove: [JSON.parse(remove)] }).then(() => show()));
+  else if (post) inTurn(() => send(post, JSON.parse(body)).then(() => show()));
+  else if (exported) download(...JSON.parse(exported), false);
+  else if (id === "export") download(Number(stage().start), Number(stage().end), true);
+  else if (id === "undo") inTurn(undo);
+  // It looks at the page when its turn comes, so that quick presses go on from one incident to the next.
+  else if (go) inTurn(() => show(find(`#${id}`)?.dataset.go || undefined));
 }
 
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='?']"), button = event.target.closest("button");
-  if (event.target.closest(".play, video")) togglePlaying();
-  else if (button) press(button);
-  if (!link || event.ctrlKey || event.metaKey) return;
-  event.preventDefault();
-  if (!(wasDragged && event.detail)) inTurn(() => show(link.getAttribute("href")).then(() => find("#heading")?.scrollIntoView({ block: "nearest" })));
+  if (event.target.closest("#news a, #dismiss")) {
+    arrivalsSeen = Number(find("#news").dataset.arrivals);
+    drawNews();
+  }
+  if (button) {
+    if (event.detail) button.blur(); // or Enter would press it again
+    press(button);
+  } else if (link && !(event.ctrlKey || event.metaKey)) {
+    const address = link.getAttribute("href");
+    event.preventDefault();
+    inTurn(() => show(address).then(() => find("#heading")?.scrollIntoView({ block: "nearest" })));
+  }
 });
-document.addEventListener("submit", (event) => {
-  if (event.target.id !== "marking") return;
-  event.preventDefault();
-  const mark = { video: stage().video, ...Object.fromEntries(new FormData(event.target)), verdict: event.submitter.value };
-  inTurn(async () => {
-    await save("mark", mark);
-    if (document.activeElement.matches("input")) event.submitter.focus();
-    choose(now);
-    await show();
-  });
-});
-document.addEventListener("change", ({ target: { form } }) => {
-  if (form?.id !== "filters") return;
-  const address = `?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`;
+document.addEventListener("change", ({ target }) => {
+  if (target.form?.id !== "filters") return;
+  const address = `?${new URLSearchParams(new FormData(target.form))}`;
   inTurn(() => show(address));
 });
-document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select, dialog")) return;
-  const button = document.getElementById(KEYS[event.key.toLowerCase()]);
-  // A key that is held down would mark incidents that nobody saw.
-  if (button) (!event.repeat || button.dataset.skip) && button.click();
-  else if (event.key === " " && !event.target.closest("button")) togglePlaying();
-  else return;
-  event.preventDefault();
-});
-addEventListener("popstate", () => inTurn(() => show(location.href, { remember: false })));
 
-// Another tab, an editor, detect or watch may have changed the folder.
-setInterval(async () => {
-  if (document.hidden || waiting || pressed || document.activeElement.matches("select")) return;
-  const version = await ask("version").then((reply) => reply.text(), () => null);
-  if (version && version !== find("#top").dataset.version) inTurn(() => show());
-}, 2000);
-settle();
+// The keys work wherever the focus is, but in a field that takes text. Space never presses a button.
+const takesText = (target) => target.closest("input:not([type=range]), dialog, #clock-time, summary");
+
+document.addEventListener("keydown", (event) => {
+  const { key, target, repeat } = event, button = document.getElementById(KEYS[key.toLowerCase()]);
+  if (key === "Enter" && repeat) return event.preventDefault();
+  if (key === "Enter" && target.closest("#marking input")) return showTyped(target);
+  if (event.ctrlKey || event.metaKey || event.altKey || takesText(target) || !(button || key === " ")) return;
+  event.preventDefault();
+  if (repeat && !button?.dataset.skip) return; // a key that is held down would mark incidents that nobody saw
+  if (button) button.click();
+  else player()?.toggle();
+});
+document.addEventListener("keyup", (event) => event.key === " " && !takesText(event.target) && event.preventDefault());
+
+openStage(secondsOf(location.href));
+drawNews();

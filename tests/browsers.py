@@ -12,6 +12,7 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
+from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 from tests.conftest import QUIET
@@ -55,7 +56,7 @@ class Page:
     def box(self, css):
         return self.js(f"one({css!r}).getBoundingClientRect().toJSON()")
 
-    def point(self, css, *shares):
+    def point(self, css, *shares, times=1):
         """Press at one share of an element's width and let go at the last, with a finger on a phone."""
         self.js(f"one({css!r}).scrollIntoView({{block: 'center'}})")
         box, kind = self.box(css), "touch" if self.is_phone else "mouse"
@@ -65,10 +66,17 @@ class Page:
         for place in others:
             actions.pointer_action.move_to_location(*place)
         actions.pointer_action.pointer_up()
+        for _ in range(times - 1):
+            actions.pointer_action.pause(0.2).pointer_down().pointer_up()
         actions.perform()
 
     def press(self, keys):
         webdriver.ActionChains(self.driver).send_keys(keys).perform()
+
+    def choose(self, css, value):
+        """Leave the focus on the menu, as a person's choice does."""
+        self.js(f"one({css!r}).focus()")
+        Select(self.driver.find_element("css selector", css)).select_by_value(value)
 
     def type(self, css, text):
         self.js(f"(one({css!r}).focus(), one({css!r}).select())")

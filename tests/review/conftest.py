@@ -8,6 +8,9 @@ from tests.data.detections.drawn import footage, write_detections
 from tests.helpers import write_video
 from vadkit.report.detection_page import write_detection_page
 from vadkit.report.media import Excerpt, write_excerpts
+from vadkit.review.live_folder import LiveFolder
+from vadkit.review.retraining import Retrainer
+from vadkit.review.routes import create_app
 from vadkit.video.sources import describe_source
 
 MARKUP = "yard/<img src=x onerror=alert(1)> #1 & 'é'"
@@ -47,3 +50,8 @@ def folder(site, tmp_path):
 def address(folder):
     with vadkit.serve_review(folder) as server:
         yield server.address
+
+
+@pytest.fixture
+def client(folder):
+    return create_app(LiveFolder(folder), Retrainer()).test_client()

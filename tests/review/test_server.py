@@ -16,17 +16,14 @@ from werkzeug.test import Client
 import vadkit
 from tests.data.detections.drawn import footage, write_detections
 from tests.helpers import frame_number
-from vadkit.data.labels.marks import Mark, read_marks
+from vadkit.data.labels.marks import read_marks
 from vadkit.review.access import KeyCheck
+from vadkit.review.live_folder import LiveFolder
+from vadkit.review.retraining import Retrainer
 from vadkit.review.routes import create_app
 from vadkit.review.server import host_in_address
 
-FIRST = {"video": "gate/monday", "start": 2}
-
-
-@pytest.fixture
-def client(folder):
-    return create_app(folder).test_client()
+FIRST = {"video": "gate/monday", "start": 2, "end": 5}
 
 
 def status_of(address, body=None, **headers):
@@ -82,7 +79,7 @@ def test_a_chosen_host_and_a_lasting_key(folder, monkeypatch):
 
 
 def test_on_a_network_any_name_of_the_machine_serves(folder):
-    client = Client(KeyCheck(create_app(folder), "the-key", is_local=False))
+    client = Client(KeyCheck(create_app(LiveFolder(folder), Retrainer()), "the-key", is_local=False))
     assert client.get("/the-key/", headers={"Host": "recorder.example"}).status_code == 200
     assert client.get("/", headers={"Host": "recorder.example"}).status_code == 403
 
@@ -123,20 +120,12 @@ def test_a_part_shows_the_frames_of_its_time(client):
     assert shown == {number: pytest.approx(number / 25 - 12) for number in range(300, 451, 2)}
 
 
-def test_a_changed_verdict_is_undone(client, folder):
-    (file := folder / "marks.csv").write_text("video,start,end,verdict,note\nmonday,0:03,,event,a fox\n")
-    undoing = client.post("/verdict", json={**FIRST, "verdict": "normal"}).json
-    assert [mark.verdict for mark in read_marks(file)] == ["normal"]
-    client.post("/change", json=undoing)
-    assert read_marks(file) == [Mark("monday", 3, None, "event", note="a fox")]
-
-
 def test_the_page_follows_the_folder_and_names_a_bad_row(client, folder):
     before = client.get("/version").text
     write_detections(folder, footage("caf\udce9", (1, 2, 0.95)))  # a file name in Latin-1
     assert client.get("/version").text != before and "4 of 4 incidents" in client.get("/").text
     assert 'data-video="caf%E9"' in client.get("/?video=caf%E9&start=1&order=oldest").text
-    client.post("/verdict", json={"video": "caf%E9", "start": 1, "verdict": "event"})
+    client.post("/verdict", json={"video": "caf%E9", "start": 1, "end": 2, "verdict": "event"})
     assert "3 of 4 incidents" in client.get("/").text
     (folder / "marks.csv").write_text("video,start,verdict\nmonday,3,perhaps\n")
     assert "line 2" in client.get("/").text

@@ -167,10 +167,10 @@ SourceClip = Callable[[Footage, float], Clip | None]  # how a page reaches a who
 
 
 def _track_of(card: Card) -> list[list[float]]:
-    """Give a second and a box, in shares of the picture, for each step at which the place is known."""
+    """Give each second at which the box changes, and the new box in shares of the picture. An empty one is none."""
     if not (card.found.box and all(card.video.size)):
         return []
-    track = np.array([(card.found.peak, *card.found.box)])
+    track = np.array([(card.found.peak - 0.2, *card.found.box), (card.found.peak + 0.2, 0, 0, 0, 0)])
     return (track / (1, *card.video.size, *card.video.size)).round(4).tolist()
 
 

@@ -103,6 +103,7 @@ class ReviewPage:
         self.videos = list(snapshot.detections.videos.values())
         self.shows_videos = query.get("show") == "videos" or not (snapshot.cards or tiles)
         self.filters = self._read_filters(query)
+        self._chosen_filters = {name: each.value for name, each in self.filters.items() if each.value != each.default}
         self.counts = Counter(snapshot.state(card) for card in snapshot.cards if self._is_in_scope(card))
         everything = self._in_order()
         places = [place for place, item in enumerate(everything) if self._passes(item)]
@@ -187,9 +188,7 @@ class ReviewPage:
         return isinstance(item, Card) and any(item.video.id in tile.status.open_incidents for tile in living)
 
     def link(self, item: Item | None = None, **changes: object) -> str:
-        query: dict[str, object] = {
-            name: each.value for name, each in self.filters.items() if each.value != each.default
-        }
+        query: dict[str, object] = dict(self._chosen_filters)
         if item:
             query["video"] = _video(item).id
         if isinstance(item, Card):

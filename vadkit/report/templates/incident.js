@@ -9,7 +9,6 @@ function clock(seconds) {
 }
 
 const SEAM_SECONDS = 0.3; // by which one clip may end before the next starts
-const BOX_SECONDS = 0.7; // for which a box stays when no later one is known
 const LENGTH_SLACK_SECONDS = 2; // by which a browser may differ on a file's length
 
 // Shows any second of its clock from the first clip that holds it. report/cards.py makes the playlist.
@@ -204,7 +203,7 @@ class IncidentPlayer extends HTMLElement {
 
   #draw() {
     const box = this.querySelector(".box"), step = this.#playlist.track.findLast(([second]) => second <= this.now + 0.02);
-    box.hidden = !(this.#loaded && step && this.now - step[0] < BOX_SECONDS && step[3] > 0);
+    box.hidden = !(this.#loaded && step && step[3] > 0);
     if (step) ["left", "top", "width", "height"].forEach((side, place) => (box.style[side] = `${100 * step[place + 1]}%`));
     this.querySelector("output").value = clock(this.now);
     this.slider.value = this.now;

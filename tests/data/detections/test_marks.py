@@ -14,7 +14,7 @@ TYPED = "Checked\n Video ;Verdict;START;end;who\ngate/monday;False alarm;83,5;86
 
 def test_typed_rows_are_read_and_outlast_an_edit(tmp_path):
     (path := tmp_path / "marks.csv").write_text(TYPED)
-    typed = [Mark("gate/monday", 83.5, 86, "normal"), Mark("monday.mp4", 760, None, "event")]
+    typed = [Mark("gate/monday", 83.5, 86, "normal", extra=(("who", "Kim"),)), Mark("monday.mp4", 760, None, "event")]
     assert read_marks(path) == typed
     new = Mark("=gate", 100, 100.125, "event", (0, 2, 3, 4), "fall", "=1+1; twice")
     with editing_marks(path) as marks:

@@ -79,11 +79,6 @@ class Sheet:
                 raise ValueError(f"{column} {cell[:40]!r} {error}") from None
         return values
 
-    def append(self, cells: Mapping[str, str]) -> None:
-        """Add a row, and the columns that it needs."""
-        self.header += [name for name, cell in cells.items() if cell and name not in self.columns]
-        self.rows[max(self.rows, default=0) + 1] = [cells.get(name, "") for name in self.columns]
-
     def encode(self) -> bytes:
         writer = csv.writer(text := io.StringIO(), delimiter=self.separator, lineterminator="\n")
         writer.writerows([*self.title, self.header, *self.rows.values()])

@@ -20,7 +20,6 @@ every_model = pytest.mark.parametrize("name", [*METHODS, "iforest", "catboost", 
 every_method = pytest.mark.parametrize("name", METHODS)
 
 BRIEF = {
-    "vadclip": {"text_encoder": "xclip"},
     "contextmil": {"context_epochs": 1},
     "gcn": {"rounds": 1, "cleaner_epochs": 2},
     "deepsad": {"pretrain_epochs": 2},

@@ -12,7 +12,6 @@ from vadkit.mil.methods import METHODS
 from vadkit.mil.methods.bnwvad import DistanceNorm
 from vadkit.mil.methods.gcn import confident_segments
 from vadkit.mil.methods.puma import log_bag_is_normal
-from vadkit.mil.text_encoder import PromptedText, load_text_model
 
 NORMAL, ABNORMAL = tensor([0.3, 0.1, 0.2, 0.1]), tensor([0.1, 0.8, 0.6, 0.2])
 SCORES = torch.stack([NORMAL, ABNORMAL])[:, None]
@@ -108,21 +107,6 @@ def test_gcn_keeps_normal_videos_at_zero():
     assert not targets[0::2].any() and 0 < targets[1::2].min() < targets[1::2].max() < 1
 
 
-def test_prompts_made_of_real_tokens_give_the_encoders_own_code():
-    from vadkit.mil import text_encoder
-
-    tokenizer, tower = text_encoder.load_text_model("xclip")
-    tokens = tensor([tokenizer.encode(f"{'a ' * 10}road accidents{' a' * 10}").ids])
-    prompt = tower.get_input_embeddings()(tokens[0, 1]).repeat(77, 1)
-    found = PromptedText("xclip", ["RoadAccidents", "a much longer name than that"], "cpu").encode(prompt)
-    torch.testing.assert_close(found[0], tower(input_ids=tokens).text_embeds[0], atol=1e-4, rtol=1e-4)
-
-
-def test_a_missing_text_encoder_is_refused(tmp_path):
-    with pytest.raises(vadkit.VadkitError, match=r"holds no text encoder.*xclip"):
-        load_text_model(str(tmp_path))
-
-
 def test_vadclip_tells_which_class_it_sees(tmp_path):
     def make(seed):
         bags, labels, _ = planted_bags(12, seed=seed, crops=1)
@@ -134,7 +118,7 @@ def test_vadclip_tells_which_class_it_sees(tmp_path):
         )
 
     bags, labels, names = make(0)
-    model = vadkit.mil.create("vadclip", text_encoder="xclip", segments=8, epochs=10, lr=2e-4, lr_drops=())
+    model = vadkit.mil.create("vadclip", segments=8, epochs=10, lr=2e-4, lr_drops=())
     model.fit(bags, labels, classes=names).save(tmp_path / "model")
     bags, _, names = make(1)
     chances = list(map(vadkit.mil.load(tmp_path / "model").classify, bags[1::2]))

@@ -6,6 +6,9 @@ import tokenizers
 import torch
 import transformers
 
+from vadkit.extract.frozen import FrozenBackbone
+from vadkit.extract.settings import Settings
+
 WORDS = [
     "<pad>",
     "<unk>",
@@ -52,3 +55,7 @@ def write_network(folder, family="siglip", seed=0):
     (folder / "tokenizer_config.json").write_text(json.dumps({"pad_token": "<pad>"}))
     (folder / "preprocessor_config.json").write_text(json.dumps({"image_mean": MEAN, "image_std": STD}))
     return model.eval()
+
+
+def recipe_of(folder, weights=None):
+    return FrozenBackbone(Settings(backbone=f"hf:{folder}", crops=1, weights=weights)).recipe

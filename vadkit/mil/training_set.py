@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from vadkit.mil.bags import PooledBags
+from vadkit.words import PhraseEncoder
 
 _BLOCK_VALUES = 1 << 24
 
@@ -31,6 +32,7 @@ class TrainingSet:
     classes: Sequence[Sequence[str]]  # of each video; at least one for an abnormal video, none for a normal one
     device: str
     crops: int
+    phrases: PhraseEncoder | None = None  # of the network that made the features, if it has a text half
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -22,6 +22,7 @@ SIGLIP2 = "google/siglip2-base-patch16-224"
 CLIP = "openai/clip-vit-base-patch16"
 XCLIP = "microsoft/xclip-base-patch32"
 SHORT_NAMES = {"siglip2": SIGLIP2}
+CLIP_BACKBONES = {"clip": CLIP, "xclip": XCLIP}
 
 # How the names of each half's weights begin, in every family.
 IMAGE_HALF = ("vision_model.", "visual_projection.")
@@ -124,8 +125,8 @@ def network_of(recipe: Recipe | None) -> ImageTextNetwork | None:
     if names_hub_network(recipe.backbone):
         return parse_backbone(recipe.backbone)[0]
     if recipe.backbone == "scene" and recipe.scene >= _FIRST_SCENE_WITH_LOOKS:
-        return ImageTextNetwork(SIGLIP2)
-    source = {"clip": CLIP, "xclip": XCLIP}.get(recipe.backbone)
+        return ImageTextNetwork(SHORT_NAMES["siglip2"])
+    source = CLIP_BACKBONES.get(recipe.backbone)
     return ImageTextNetwork(source) if source else None
 
 

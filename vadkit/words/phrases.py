@@ -82,7 +82,7 @@ class PhraseEncoder:
         checkpoint = self._checkpoint or self.network.checkpoint()
         if not self._recipe.random_weights:
             check_image_half(checkpoint, self._recipe.weights)
-        return TextHalf(self.network, checkpoint)
+        return TextHalf(self.network, self.network.config(), checkpoint)
 
     def _cache_path(self, text: str) -> Path:
         key = repr((_CACHE_VERSION, self.network.source, self._recipe.weights, text))

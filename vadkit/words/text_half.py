@@ -11,7 +11,7 @@ from torch import Tensor
 
 from vadkit._runtime.weights import hash_weights, read_checkpoint
 from vadkit.errors import VadkitError
-from vadkit.words.networks import IMAGE_HALF, TEXT_HALF, ImageTextNetwork, build_half, select_half
+from vadkit.words.networks import IMAGE_HALF, TEXT_HALF, ImageTextNetwork, NetworkConfig, build_half, select_half
 
 _TEXTS_AT_ONCE = 32
 
@@ -44,9 +44,7 @@ class TextHalf:
         context: The most tokens that a text may have, with its start and end.
     """
 
-    def __init__(self, network: ImageTextNetwork, checkpoint: Path | None = None) -> None:
-        config = network.config()
-        checkpoint = checkpoint or network.checkpoint()
+    def __init__(self, network: ImageTextNetwork, config: NetworkConfig, checkpoint: Path) -> None:
         state = select_half(read_checkpoint(checkpoint), TEXT_HALF)
         try:
             model = build_half(config.family.text_class, config.text_config | {"projection_dim": config.dim}, state)
@@ -56,13 +54,14 @@ class TextHalf:
             ) from error
         self._model = model.requires_grad_(False).eval()
         self._embeddings: torch.nn.Embedding = model.get_input_embeddings()  # type: ignore[operator]
-        self._pads_fully = config.family.pads_fully
         self._tokenizer = tokenizers.Tokenizer.from_file(str(network.file("tokenizer.json")))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self._tokenizer.encode_special_tokens = True  # a user's "<eos>" is text
-        pad = network.read_json("tokenizer_config.json", _TokenizerConfig).pad_token
-        self._pad = self._tokenizer.token_to_id(pad if isinstance(pad, str) else pad.content)
+        self._pad: int | None = None
+        if config.family.pads_fully:
+            pad = network.read_json("tokenizer_config.json", _TokenizerConfig).pad_token
+            self._pad = self._tokenizer.token_to_id(pad if isinstance(pad, str) else pad.content)
         self.dim = config.dim
         self.token_dim = self._embeddings.embedding_dim
         self.context: int = model.config.max_position_embeddings  # type: ignore[union-attr,assignment]
@@ -83,8 +82,11 @@ class TextHalf:
 
     def pad(self, rows: Sequence[Sequence[int]]) -> Tensor:
         """Give tokens (texts, length) on the network's device."""
-        length = self.context if self._pads_fully else max(map(len, rows))
-        padded = [[*row, *[self._pad] * (length - len(row))] for row in rows]
+        if self._pad is None:  # nothing past the first end token counts, so it is repeated
+            length, filler = max(map(len, rows)), rows[0][-1]
+        else:
+            length, filler = self.context, self._pad
+        padded = [list(row) + [filler] * (length - len(row)) for row in rows]
         return torch.tensor(padded, device=self._embeddings.weight.device)
 
     def embed(self, tokens: Tensor, prompt: Tensor | None = None) -> Tensor:

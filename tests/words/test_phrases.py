@@ -52,10 +52,10 @@ def test_words_come_from_the_checkpoint_that_made_the_features(tmp_path):
     np.testing.assert_allclose(PhraseEncoder(recipe, tuned).encode(["fire"]), expected)
 
 
-@pytest.mark.parametrize(("backbone", "scene"), [("i3d", 0), ("scene", 1)])
-def test_features_without_a_text_half_are_refused(tmp_path, backbone, scene):
+@pytest.mark.parametrize(("backbone", "steps_version"), [("i3d", 0), ("scene", 1)])
+def test_features_without_a_text_half_are_refused(tmp_path, backbone, steps_version):
     write_network(tmp_path)
-    recipe = msgspec.structs.replace(recipe_of(tmp_path), backbone=backbone, scene=scene)
+    recipe = msgspec.structs.replace(recipe_of(tmp_path), backbone=backbone, steps_version=steps_version)
     with pytest.raises(vadkit.VadkitError, match=f"--backbone {backbone}, cannot be compared with words"):
         PhraseEncoder(recipe)
 

@@ -28,8 +28,6 @@ CLIP_BACKBONES = {"clip": CLIP, "xclip": XCLIP}
 IMAGE_HALF = ("vision_model.", "visual_projection.")
 TEXT_HALF = ("text_model.", "text_projection.")
 
-_FIRST_SCENE_WITH_LOOKS = 2
-
 
 class Family(NamedTuple):
     """An architecture: its classes in transformers, and the sizes that its config.json may leave unsaid."""
@@ -122,12 +120,10 @@ def network_of(recipe: Recipe | None) -> ImageTextNetwork | None:
     """Give the network whose image half made these features, or None where no text half belongs to them."""
     if recipe is None:
         return None
-    if names_hub_network(recipe.backbone):
-        return parse_backbone(recipe.backbone)[0]
-    if recipe.backbone == "scene" and recipe.scene >= _FIRST_SCENE_WITH_LOOKS:
-        return ImageTextNetwork(SHORT_NAMES["siglip2"])
-    source = CLIP_BACKBONES.get(recipe.backbone)
-    return ImageTextNetwork(source) if source else None
+    name = recipe.look_network or recipe.backbone
+    if names_hub_network(name):
+        return parse_backbone(name)[0]
+    return ImageTextNetwork(CLIP_BACKBONES[name]) if name in CLIP_BACKBONES else None
 
 
 def select_half(state: "dict[str, Tensor]", half: tuple[str, ...]) -> "dict[str, Tensor]":

@@ -55,8 +55,8 @@ class PhraseEncoder:
         network = network_of(recipe)
         if recipe is None or network is None:
             made_by = f"--backbone {recipe.backbone}" if recipe else "an unknown network"
-            if recipe and recipe.backbone == "scene":
-                made_by = "an earlier release's --backbone scene"
+            if recipe and recipe.steps_version == 1:
+                made_by = f"an earlier release's {made_by}"
             raise VadkitError(
                 f"These features, of {made_by}, cannot be compared with words. Extract the videos with --backbone "
                 "scene, siglip2 or hf:REPO, into a new store."

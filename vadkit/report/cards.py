@@ -174,18 +174,23 @@ def _track_of(card: Card) -> list[list[float]]:
     return (track / (1, *card.video.size, *card.video.size)).round(4).tolist()
 
 
-def playlist_of(shown: Card | Footage, source_clip: SourceClip) -> dict[str, Any]:
+def _excerpt_as_it_is(card: Card) -> list[Clip]:
+    return [Clip(src=card.found.excerpt, start=card.found.excerpt_start, end=None)] if card.found.excerpt else []
+
+
+def playlist_of(
+    shown: Card | Footage, source_clip: SourceClip, excerpt_clips: Callable[[Card], list[Clip]] = _excerpt_as_it_is
+) -> dict[str, Any]:
     """Give what incident.js's player needs. It plays from `begin` to `stop`, from the first clip that has the time."""
     if not isinstance(shown, Card):
         whole = source_clip(shown, 0.0)
         return {"begin": shown.times[0], "stop": shown.times[-1], "clips": [whole] if whole else [], "track": []}
     found, last = shown.found, shown.spans[-1]
-    excerpts = [Clip(src=found.excerpt, start=found.excerpt_start, end=None)] if found.excerpt else []
     sources = [source_clip(span.video, span.offset) for span in shown.spans]
     return {
         "begin": max(shown.video.times[0], found.start - _MARGIN_SECONDS),
         "stop": max(found.end, min(found.end + _MARGIN_SECONDS, last.video.times[-1] + last.offset)),
         "incident": [found.start, found.end],
-        "clips": [*excerpts, *filter(None, sources)],
+        "clips": [*excerpt_clips(shown), *filter(None, sources)],
         "track": _track_of(shown),
     }

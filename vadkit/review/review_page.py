@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
@@ -14,7 +15,6 @@ from vadkit.data.labels.marks import Mark
 from vadkit.report.cards import (
     STATES,
     Card,
-    Clip,
     Curve,
     bands_of,
     curve_of,
@@ -24,10 +24,9 @@ from vadkit.report.cards import (
     with_media_in,
 )
 from vadkit.review.live_folder import Snapshot
+from vadkit.review.playback import excerpt_clips, source_clip
 from vadkit.review.site_control import CameraTile
-from vadkit.review.sources import is_at_hand
 
-PART_SECONDS = 6
 ROWS_A_PAGE = 50
 _MOST_BANDS, _MOST_MARKS, _MARKS_LISTED = 200, 500, 8
 Item = Card | Footage
@@ -58,14 +57,6 @@ def _camera(item: Item) -> str:
 def _in_time(item: Item) -> tuple[float, str, float]:
     video, start = _video(item), _seconds(item)[0]
     return video.began.timestamp() + start if video.began else 0, video.id, start
-
-
-def _parted_clip(video: Footage, offset: float) -> Clip | None:
-    if not is_at_hand(video):
-        return None
-    src = f"part/PART?video={quote(video.id, errors='surrogateescape')}"
-    start, end = video.times[0] + offset, video.times[-1] + offset
-    return Clip(src=src, start=start, end=end, part_seconds=PART_SECONDS, zero=offset)
 
 
 class Filter(NamedTuple):
@@ -208,7 +199,7 @@ class ReviewPage:
             video=video,
             card=card,
             key=quote(video.id, errors="surrogateescape"),
-            playlist=playlist_of(card or video, _parted_clip),
+            playlist=playlist_of(card or video, source_clip, partial(excerpt_clips, detections.folder)),
             curve=curve_of(video, bands_of(near[:_MOST_BANDS])[video.id]),
             following=detections.following().get(video.id),
             drawn_marks=[(mark, *percent_of(video, mark.start, mark.last)) for mark in marks[:_MOST_MARKS]],

@@ -6,7 +6,6 @@ import threading
 import time
 from datetime import date, datetime, timedelta
 from datetime import time as TimeOfDay
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, quote, unquote
@@ -26,11 +25,10 @@ from vadkit.report.pages import render_page
 from vadkit.review.exporting import write_incident
 from vadkit.review.live_folder import LiveFolder
 from vadkit.review.marking import MarkChange, MarkEditor, Outcome, spell_mark
+from vadkit.review.playback import PART_SECONDS, PartEncoder
 from vadkit.review.retraining import Retrainer, candidates_of
-from vadkit.review.review_page import PART_SECONDS, ROWS_A_PAGE, ReviewPage
+from vadkit.review.review_page import ROWS_A_PAGE, ReviewPage
 from vadkit.review.site_control import SiteControl, camera_tiles
-from vadkit.review.sources import reading_source
-from vadkit.video.excerpts.previews import encode_part
 
 _REDRAW_SECONDS = 5  # for what no file tells, such as a watch that has fallen silent or a source that is back
 _LONGEST_BY_CLOCK = timedelta(hours=1)
@@ -156,12 +154,18 @@ def _card_for_stretch(video: Footage, start: float, end: float) -> Card:
 
 
 def _add_footage(app: Flask, folder: LiveFolder) -> None:
+    parts = PartEncoder()
+
     @app.get(f"/{MEDIA}/<path:name>")
     def media(name: str) -> Response:
         file = f"{MEDIA}/{name}"
         if not any(file in card.found.media for card in folder.now().cards) or not (folder.path / file).is_file():
             abort(404)
-        return send_file(check_inside(folder.path / file, folder.path))
+        path, part = check_inside(folder.path / file, folder.path), request.args.get("part", type=int)
+        if part is None:
+            return send_file(path)
+        with _decoding:
+            return send_file(io.BytesIO(parts.of_excerpt(path, part)), "video/webm")
 
     @app.get("/picture")
     def picture() -> Response:
@@ -170,18 +174,13 @@ def _add_footage(app: Flask, folder: LiveFolder) -> None:
             abort(404)
         return send_file(io.BytesIO(check_inside(file, folder.path).read_bytes()), "image/jpeg")
 
-    @lru_cache(maxsize=16)
-    def encoded(source: Path, _fingerprint: str | None, video: str, part: int) -> bytes:
-        timeline = folder.now().video(video).timeline
-        return encode_part(source, timeline, part * PART_SECONDS, (part + 1) * PART_SECONDS)
-
     @app.get("/part/<int:part>")
     def play(part: int) -> Response:
         video = folder.now().video(_query().get("video", ""))
         if part * PART_SECONDS >= video.times[-1]:
             abort(404)
-        with _decoding, reading_source(video) as source:
-            return send_file(io.BytesIO(encoded(source, video.source.get("fingerprint"), video.id, part)), "video/webm")
+        with _decoding:
+            return send_file(io.BytesIO(parts.of_source(video, part)), "video/webm")
 
     @app.post("/export")
     def export() -> Response:

@@ -45,12 +45,10 @@ class IncidentPlayer extends HTMLElement {
   // The incident has grown, or its files have changed.
   attributeChangedCallback() {
     if (!this.video) return;
-    const { stop } = this.#playlist;
+    const { stop } = this.#playlist, isKept = () => this.#playlist.clips.some(({ src }) => src === this.#loaded?.src);
     this.#read();
-    this.#lengths.clear();
-    this.#faults.clear();
-    this.#unload();
-    this.seek(this.now, this.isPlaying || (this.#isAtStop && this.#playlist.stop > stop));
+    const hasMore = this.#isAtStop && (this.#playlist.stop > stop || !isKept());
+    if (hasMore || !isKept()) this.seek(this.now, this.isPlaying || hasMore);
   }
 
   #read() {
@@ -170,6 +168,7 @@ class IncidentPlayer extends HTMLElement {
   #goOn() {
     if (!this.#loaded || !this.isPlaying) return;
     const { end, address } = this.#loaded, { stop, incident } = this.#playlist;
+    this.now = end;
     const next = this.#clipAt(end + 0.01), isOver = Math.abs(end - stop) < SEAM_SECONDS;
     if (next && next.address !== address && !isOver) return this.seek(end + 0.01);
     this.#finish();
@@ -192,8 +191,8 @@ class IncidentPlayer extends HTMLElement {
   }
 
   #whyNothingAt(seconds) {
-    const causes = [...this.#faults.values()].map(({ cause }) => cause);
-    const cause = causes.at(-1) ?? "No excerpt holds that moment, and the video's own file is not at hand.";
+    const faults = this.#playlist.clips.map(({ src }) => this.#faults.get(src)).filter(Boolean);
+    const cause = faults.at(-1)?.cause ?? "No excerpt holds that moment, and the video's own file is not at hand.";
     return `There is nothing to play at ${clock(seconds)}. ${cause} ${this.dataset.advice}`;
   }
 

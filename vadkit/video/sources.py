@@ -139,7 +139,7 @@ def describe_source(path: Path, known: Origin | None = None) -> Origin:
     times = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stats]
     stamp = hashlib.sha256(repr(times).encode()).hexdigest()[:16]
     if known and known.get("stamp") == stamp:
-        return known
+        return {**known, "path": str(path)}  # a folder above it may have moved
     digest = hashlib.sha256()
     for file in files:
         with file.open("rb") as stream:

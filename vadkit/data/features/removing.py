@@ -1,4 +1,4 @@
-"""Taking videos out of a store."""
+"""Taking videos out of a store, or out of the way of others."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -7,6 +7,7 @@ from pathlib import Path
 from vadkit._io.drafts import Draft
 from vadkit._io.files import walk_files
 from vadkit.data.features.meta import Origin
+from vadkit.data.features.steps import STEP_ARRAYS
 from vadkit.data.features.store import FeatureStore, array_path, meta_path, read_meta, step_array_path
 from vadkit.data.features.store_writer import draft_path, step_draft_path
 from vadkit.errors import VadkitError
@@ -43,3 +44,14 @@ def remove_videos(store: Path, videos: Collection[str]) -> None:
                 step_draft_path(store, video, name).unlink(missing_ok=True)
             meta_path(store, video).unlink(missing_ok=True)
         remove_empty_folders(array_path(store, video), store)
+
+
+def rename_video(store: Path, video: str, name: str) -> None:
+    """The array of clips comes last, since it says that a video is whole."""
+    array_path(store, name).parent.mkdir(parents=True, exist_ok=True)
+    meta_path(store, video).replace(meta_path(store, name))
+    for array in STEP_ARRAYS:
+        with suppress(FileNotFoundError):
+            step_array_path(store, video, array).replace(step_array_path(store, name, array))
+    with suppress(FileNotFoundError):
+        array_path(store, video).replace(array_path(store, name))

@@ -17,7 +17,7 @@ from vadkit.bench.analysis import conclusion, paper_tables, statistics, tables
 from vadkit.bench.analysis import page as grid_page
 from vadkit.bench.analysis.comparisons import comparisons, holm
 from vadkit.bench.analysis.meta_features import meta_features
-from vadkit.bench.analysis.published import beside_published
+from vadkit.bench.analysis.published import matched_cells, read_figures
 from vadkit.bench.analysis.study import Study
 from vadkit.bench.cell_figures import encode_resampled
 from vadkit.report.formats import latex, markdown
@@ -42,7 +42,8 @@ def test_the_papers_tables_give_its_means_and_ranks(shared):
     ties = study.scenario("ap", 2).rank(axis=1, ascending=False, method="max").stack()
     theirs = rows.query("level == 0.1").set_index(["dataset", "method"])["rank"].reindex(ranks.index)
     assert len(ranks) == 47 * 18 and theirs.between(ranks, ties).all()
-    assert (beside_published(study, path).dropna()["difference"].abs() < 1e-9).sum() == len(rows)
+    matched = matched_cells(study, read_figures(path)).dropna(subset="ours")
+    assert len(matched) == len(rows) and matched["ours"].equals(matched["published"])
 
 
 def results(score, models="abc"):
@@ -133,6 +134,40 @@ def test_many_data_sets_are_compared_by_wilcoxons_test():
     frame = seeds_of(a=0.5 + np.array(gaps), b=[0.5] * 7)
     ((comparison,), _) = comparisons(Study(frame.assign(data=frame["seed"].astype(str), seed=0)))
     assert comparison.differences("ap")[0].p_value == pytest.approx(2 * 2 / 2**7)  # two sums of ranks are as small
+
+
+def over_data_sets(**models):
+    frame = seeds_of(**models)
+    return Study(frame.assign(data=frame["seed"].astype(str), seed=0))
+
+
+def test_a_method_that_wins_on_six_tables_is_judged_alike_by_the_words_and_the_diagram():
+    study = over_data_sets(xgboost=[0.9] * 6, devnet=[0.8] * 6, iforest=[0.7] * 6)
+    ((comparison,), _) = comparisons(study)
+    text = conclusion.finding(comparison, "ap").text
+    assert "It beats iforest significantly. Its lead over devnet is not significant." in text
+    assert "6 data sets can never make a lead of one rank significant, even on all of them. That takes 11." in text
+    assert statistics.cliques(statistics.rank_test(study.scenario("ap", 0))) == [(1, 2), (2, 3)]
+    assert statistics.critical_difference(3, 11) < 1 < statistics.critical_difference(3, 10)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_pair_is_significant_exactly_where_no_bar_joins_it(seed):
+    random = np.random.default_rng(seed)
+    study = over_data_sets(**{name: random.random(6 + seed) + place / 5 for place, name in enumerate("abcde")})
+    ((comparison,), _), test = comparisons(study), statistics.rank_test(study.scenario("ap", 0))
+    for pair in comparison.differences("ap"):
+        better, worse = test.mean_ranks[[pair.leader, pair.other]]
+        is_joined = any(start <= better and worse <= end for start, end in statistics.cliques(test))
+        assert (
+            is_joined == (pair.adjusted >= 0.05) == (worse - better < test.critical_difference or test.p_value > 0.05)
+        )
+
+
+@pytest.mark.parametrize(("models", "expected"), [("abc", "2 data sets can never reach"), ("ab", "can never differ")])
+def test_the_conclusion_says_where_the_data_sets_are_too_few_for_any_significance(models, expected):
+    study = over_data_sets(**{name: [ord(name) / 200] * 2 for name in models})
+    assert expected in " ".join(conclusion.overall(study, comparisons(study)[0]))
 
 
 def test_names_stay_text_in_markdown_and_latex():

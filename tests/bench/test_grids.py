@@ -67,7 +67,7 @@ def test_a_table_named_by_a_date_keeps_its_name():
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [((b'"ok"', b"ok"), "is damaged"), ((b'version": 2', b'version": 99'), "Upgrade vadkit")]
+    ("change", "message"), [((b'"ok"', b"ok"), "is damaged"), ((b'version": 3', b'version": 99'), "Upgrade vadkit")]
 )
 def test_a_log_that_cannot_be_read_is_named(change, message):
     run_grid("g.toml", out="out", overrides={"model": "pca"})

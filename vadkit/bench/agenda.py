@@ -80,6 +80,11 @@ class Agenda:
         outdated = []
         if len(strays):
             slots = {cell.slot for cell in self.cells.values()}
+            slots.update(
+                cell.slot_without_paper_settings
+                for cell in self._plan.cells.values()
+                if cell.protocol.columns.get("protocol") == "paper"
+            )
             slots.update(slot for search in self._plan.searches for slot in search.replaced_slots())
             searches = strays.reindex(columns=["search"])["search"].isin({each.name for each in self._plan.searches})
             outdated = strays["key"][strays["slot"].isin(slots) | searches].tolist()

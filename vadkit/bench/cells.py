@@ -37,6 +37,12 @@ class Cell(NamedTuple):
         return hashed([self.data.identity, self.protocol.identity, identity])
 
     @property
+    def slot_without_paper_settings(self) -> str:
+        """What its slot was in the second format, where the protocol `paper` kept vadkit's settings."""
+        place = self.model.columns["model"] + as_text(self.model.options.get("settings"))
+        return hashed([self.data.place, self.protocol.place, place])
+
+    @property
     def options(self) -> dict[str, Any]:
         return {key: value for part in self for key, value in part.options.items()}
 

@@ -6,12 +6,14 @@ import math
 import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from vadkit._io.addresses import is_hub_address
 from vadkit._io.files import read_text
 from vadkit.errors import VadkitError, check_choice, some
+from vadkit.protocols.paper.data_sets import FILE_COUNTS
 from vadkit.training.options import TABLE_OPTIONS, check_kind
 from vadkit.training.video_options import VideoOptions
 
@@ -20,7 +22,7 @@ MAX_CELLS = 5_000_000
 PATH_KEYS = ("table", "features", "labels")
 MAX_TRIALS = 10_000
 VIDEO_KEYS = {field.name for field in fields(VideoOptions)} - {"settings"}
-_OWN_KEYS = {"set", "seeds", "cases", "select", "trials", "transfer"}
+_OWN_KEYS = {"set", "seeds", "cases", "select", "trials", "transfer", "modality"}
 _KEYS = {*TABLE_OPTIONS, *VIDEO_KEYS, *PATH_KEYS, *_OWN_KEYS} - {"out", "progress", "settings", "callbacks", "log"}
 _AMOUNTS = ("label_ratio", "label_count")
 
@@ -80,7 +82,7 @@ def _listed(key: str, value: Any) -> list[Any]:
 
 
 def _blocks(options: dict[str, Any], root: Path) -> list[Axes]:
-    """Ratios and counts of labels lie along one axis, so each gets a block."""
+    """Ratios and counts of labels lie along one axis, so each gets a block. So does each protocol, for its settings."""
     if "table" not in options and "features" not in options:
         raise VadkitError('names no data. Add table = "x.npz", or features = "features/sf50".')
     if "cases" in options:
@@ -92,14 +94,19 @@ def _blocks(options: dict[str, Any], root: Path) -> list[Axes]:
         axes[key] = [found for value in axes[key] for found in _paths(key, value, root)]
     axes = {key: [tuple(each) if isinstance(each, list) else each for each in values] for key, values in axes.items()}
     amounts = {key: axes.pop(key) for key in _AMOUNTS if key in axes}
-    return [axes | {key: values} for key, values in amounts.items()] or [axes]
+    blocks = [axes | {key: values} for key, values in amounts.items()] or [axes]
+    if "protocol" not in axes:
+        return blocks
+    return [block | {"protocol": [protocol]} for block, protocol in product(blocks, axes["protocol"])]
 
 
 def _check_own_keys(axes: Axes) -> None:
-    for key in ("select", "trials", "transfer", *["validation"] * ("select" in axes)):
+    for key in ("select", "trials", "transfer", "modality", *["validation"] * ("select" in axes)):
         if len(axes.get(key, ())) > 1:
             raise VadkitError(f"{key} is no axis here. Give it one value.")
     (select,), (trials,), (transfer,) = (axes.get(key, [None]) for key in ("select", "trials", "transfer"))
+    for modality in axes.get("modality", ()):
+        check_choice("modality", modality, FILE_COUNTS if "table" in axes else ["video"])
     if select is not None:
         check_choice("select", select, ["validation"])
     if trials is not None and not (select and type(trials) is int and 0 < trials <= MAX_TRIALS):

@@ -1,12 +1,14 @@
 """A grid's data: what it is called, a hash of its content, and how a cell opens it."""
 
 import hashlib
-import re
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from vadkit._io.addresses import is_hub_address
 from vadkit._io.drafts import publish
@@ -20,9 +22,11 @@ from vadkit.data.tables.files import ENDINGS
 from vadkit.data.tables.table import Table
 from vadkit.errors import VadkitError
 from vadkit.protocols import Protocol
+from vadkit.protocols.paper.data_sets import modality_by_name, short_name
 from vadkit.training.options import PROTOCOL_OPTIONS
 from vadkit.training.tables import fit_table
 from vadkit.training.video_options import VideoOptions
+from vadkit.video.sources import IMAGE_EXTENSIONS
 
 READING = (
     "dataset",
@@ -31,7 +35,13 @@ READING = (
     "axes",
     "pooled",
 )  # the options that say how to read videos' features and labels
-_WSADBENCH_BACKBONES = {"i3d": "i3d", "x3dm": "x3d", "mvit_32": "mvit", "slowfast_r50": "sf50", "slowfast": "sf"}
+_WSADBENCH_BACKBONES = {
+    "cv_by_i3d": "i3d",
+    "cv_by_x3dm": "x3d",
+    "cv_by_mvit_32": "mvit",
+    "cv_by_slowfast_r50": "sf50",
+    "cv_by_slowfast": "sf",
+}
 _WSADBENCH_SETS = {"ucf_crime": "ucf-crime"}
 
 
@@ -41,7 +51,7 @@ class Inputs:
     def __init__(self, root: Path, cache: Path | None) -> None:
         self.root, self._cache = root, cache
         self._digests, self._unsaved = dict[Path, str](), dict[str, str]()
-        self.tables: dict[str, dict[str, Any]] = {}  # for the report's meta-features
+        self.tables: dict[str, dict[str, Any]] = {}  # for the report's modalities and meta-features
 
     def locate(self, name: str) -> Path:
         return Path(name) if is_hub_address(name) else self.root / name
@@ -72,15 +82,16 @@ class Inputs:
                 self._cache.mkdir(exist_ok=True)
                 publish(self._cache / marks, digest.encode())
 
-    def describe(self, paths: dict[str, list[Path]], options: dict[str, Any]) -> dict[str, str]:
+    def describe(self, paths: dict[str, list[Path]], options: dict[str, Any], modality: str | None) -> dict[str, str]:
         """Give the columns `data` and, for video, `backbone`, spelled as the paper does."""
         if "table" in paths:
             (table,) = paths["table"]
             if table.suffix.lower() not in ENDINGS:
                 raise VadkitError(f"{table}: is no table. Give .csv, .parquet or .npz files.")
             written = table.relative_to(self.root) if table.is_relative_to(self.root) and self.root.parts else table
-            self.tables[str(written)] = {"path": str(table.absolute()), "digest": self.digest(table), **options}
-            return {"data": re.sub(r"^\d{1,2}_(?=[A-Za-z])", "", table.stem)}
+            described = {"path": str(table.absolute()), "digest": self.digest(table)}
+            self.tables[str(written)] = described | {"modality": modality or _modality(table), **options}
+            return {"data": short_name(table)}
         first = paths["features"][0].resolve()
         labels = [path.resolve() for path in paths.get("labels", ())]
         if first.parent.name.lower().startswith("cv_by_"):
@@ -92,9 +103,24 @@ class Inputs:
         return {"data": data, "backbone": "+".join(map(_backbone, paths["features"]))}
 
 
+def _modality(table: Path) -> str:
+    """`vadkit embed` names its encoder in an .npz file, and gives an image its file's name as its id."""
+    if table.suffix.lower() == ".npz":
+        # A damaged file is reported when its cells open it.
+        with suppress(OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile), np.load(table) as file:
+            if {"encoder", "ids"} <= set(file):
+                return "image" if Path(str(file["ids"][0])).suffix.lower() in IMAGE_EXTENSIONS else "text"
+    return modality_by_name(table.absolute())
+
+
+def is_wsadbenchs(features: list[Path]) -> bool:
+    """Tell whether they are a folder of WSADBench's release, such as CV_by_I3D/UCF_Crime."""
+    return len(features) == 1 and features[0].resolve().parent.name.lower() in _WSADBENCH_BACKBONES
+
+
 def _backbone(store: Path) -> str:
     if (parent := store.resolve().parent.name.lower()).startswith("cv_by_"):
-        return _WSADBENCH_BACKBONES.get(parent.removeprefix("cv_by_"), parent)
+        return _WSADBENCH_BACKBONES.get(parent, parent)
     recipe = open_features(store).recipes[0] if is_hub_address(store) or (store / "store.json").exists() else None
     return recipe.backbone + " fast" * recipe.fast if recipe else store.resolve().name
 

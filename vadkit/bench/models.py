@@ -11,6 +11,7 @@ from vadkit.errors import VadkitError
 from vadkit.mil.model import model_name, plugin_code
 from vadkit.mil.scene import NAMES as SCENE_MODELS
 from vadkit.protocols import Protocol
+from vadkit.protocols.paper.settings import paper_settings, spell_settings
 from vadkit.training.row_learners import create_learner, table_model_name
 from vadkit.training.video_options import VideoOptions
 
@@ -28,7 +29,7 @@ class Model(NamedTuple):
     name: str
     spaces: list[Space]
     device: str
-    bag_size: int | None
+    protocol: Protocol  # only as far as it decides the model
     is_for_table: bool
     code: str | None  # of a plugin
 
@@ -39,17 +40,18 @@ class Model(NamedTuple):
     def part(self, settings: dict[str, Any]) -> Part:
         """Whatever is wrong with a setting is refused here."""
         if self.is_for_table:
-            resolved = create_learner(self.name, settings, Protocol(bag_size=self.bag_size), self.device).settings
+            resolved = create_learner(self.name, settings, self.protocol, self.device).settings
         else:
             name = SCENE_MODELS[-1] if self.name == "auto" else self.name
             resolved = VideoOptions(model=name, settings=settings, device=self.device).make_model(name).settings
-        changed = " ".join(f"{key}={value}" for key, value in sorted(settings.items()))
+        taken = paper_settings(self.name) if self.protocol.is_paper else {}
         options, code = (
             {"model": self.name, "settings": settings, "device": self.device},
             {"code": self.code} if self.code else {},
         )
         identity = self.name + as_text(resolved) + (self.code or "")
-        return Part(options, {"model": self.name, "set": changed, **code}, identity, self.name + as_text(settings))
+        columns = {"model": self.name, "set": spell_settings(settings), **code}
+        return Part(options, columns, identity, self.name + as_text(taken | settings))
 
     def parts(self) -> list[Part]:
         """Give one for each combination of the settings."""
@@ -65,11 +67,12 @@ def models(axes: Axes, *, has_cells: bool) -> Iterator[Model]:
         return model_key(spelling) if is_scene else model_name(spelling)
 
     canonical = table_model_name if "table" in axes else video_model_name
+    protocol = Protocol(protocol=axes.get("protocol", ["clean"])[0], bag_size=axes.get("bag_size", [None])[0])
     for name in dict.fromkeys(canonical(str(spelling)) for spelling in axes.get("model", ["auto"])):
         spaces = [_space(given, name, canonical) for given in axes.get("set", [{}])]
         code = plugin_code(name)
         for device in axes.get("device", ["auto"]):
-            yield Model(name, spaces, str(device), axes.get("bag_size", [None])[0], "table" in axes, code)
+            yield Model(name, spaces, str(device), protocol, "table" in axes, code)
 
 
 def _space(given: Any, model: str, canonical: Callable[[str], str]) -> Space:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from vadkit._io.addresses import is_hub_address
 from vadkit.bench.cells import Cell, Part, as_text, combinations
 from vadkit.bench.grid import PATH_KEYS, VIDEO_KEYS, Axes
-from vadkit.bench.inputs import READING, Inputs, has_cells, has_one_split
+from vadkit.bench.inputs import READING, Inputs, has_cells, has_one_split, is_wsadbenchs
 from vadkit.bench.models import Model, models
 from vadkit.bench.tuning import Search
 from vadkit.protocols import Protocol
@@ -46,10 +46,12 @@ def _data_parts(axes: Axes, inputs: Inputs) -> Iterator[Part]:
     for given in combinations(axes, (*PATH_KEYS, *_COLUMN_KEYS)):
         written = {key: given.pop(key) for key in PATH_KEYS if key in given}
         paths = {key: [inputs.locate(each) for each in names] for key, names in written.items()}
-        named = inputs.describe(paths, given)
+        named = inputs.describe(paths, given, axes.get("modality", [None])[0])
         digests = {key: list(map(inputs.digest, each)) for key, each in paths.items()}
         options = {key: [_for_workers(path) for path in each] for key, each in paths.items()}
         columns = named | {key: _spelled(value) for key, value in (written | given).items()}
+        if "features" in paths and "labels" not in paths and is_wsadbenchs(paths["features"]):
+            columns["paper_data_set"] = named["data"]
         yield Part(options | given, columns, as_text([named, digests, given]), as_text([written, given]))
 
 

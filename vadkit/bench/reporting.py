@@ -16,7 +16,8 @@ def write_report(folder: PathLike, *, compare: PathLike | None = None, progress:
 
     Args:
         folder: A folder that `vadkit bench`, `train`, `detect` or `watch` wrote.
-        compare: For a grid, a CSV file of published figures to set beside its own.
+        compare: For a grid, a CSV file of published figures to set beside its own. Without one, WSADBench's are shown
+            where the data, the protocol and the settings are the paper's.
         progress: Whether to show a progress bar.
 
     Returns:

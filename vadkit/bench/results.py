@@ -7,9 +7,10 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import Any, NotRequired, Self, TypedDict
 from uuid import uuid4
 
+import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.csv
@@ -19,11 +20,12 @@ from vadkit._io.documents import encode_json, heading, read_versioned
 from vadkit._io.drafts import Draft, publish
 from vadkit._io.folders import writing
 from vadkit._io.paths import PathLike
+from vadkit.bench.upgrading import upgrade_cells
 from vadkit.data.tables.files import spreadsheet_safe
 from vadkit.errors import VadkitError, some
 from vadkit.report.pages import REPORT_FILE
 
-GRID_VERSION = 2  # adds the stages of a selection, baselines, classes, resampled figures and plugins' code
+GRID_VERSION = 3  # the protocol `paper` takes the paper's settings; adds changed_settings and paper_data_set
 GRID_FILE, RESULTS_FILE = "grid.json", "results.csv"
 _CELLS, _PENDING_FILE = "cells", "pending.jsonl"
 KEPT_RUNS, WORK, DIGESTS = "scores", ".work", ".digests"
@@ -35,7 +37,8 @@ _FIRST_COLUMNS = ("data", "backbone", "model", "set", "stage", "seed", "status",
 
 
 def _line(record: Mapping[str, Any]) -> bytes:
-    return json.dumps({key: value for key, value in record.items() if value is not None}).encode() + b"\n"
+    known = {key: value for key, value in record.items() if value is not None}
+    return json.dumps(known | {"format_version": GRID_VERSION}).encode() + b"\n"
 
 
 class Log:
@@ -43,7 +46,7 @@ class Log:
         self._path = folder / _CELLS / f"{uuid4().hex[:16]}.jsonl"
 
     def append(self, records: Iterable[Mapping[str, Any]]) -> None:
-        stamp = {"finished": round(time.time(), 3), "format_version": GRID_VERSION}
+        stamp = {"finished": round(time.time(), 3)}
         with writing(self._path):
             self._path.parent.mkdir(exist_ok=True)
             with self._path.open("ab") as file:
@@ -53,6 +56,7 @@ class Log:
 class TableEntry(TypedDict):
     path: str
     digest: str
+    modality: NotRequired[str]
 
 
 class Description(TypedDict):
@@ -107,10 +111,14 @@ def _pieces(path: Path) -> Iterator[pyarrow.Table]:
                 piece = _parsed(content)
             except pyarrow.ArrowInvalid as error:
                 raise VadkitError(f"{path}: is damaged ({error}). Restore it, or move it away.") from error
+            versions = np.ones(len(piece))
             if "format_version" in piece.column_names:
-                if piece["format_version"].to_numpy().max() > GRID_VERSION:
-                    raise VadkitError(f"{path}: has a later format version. Upgrade vadkit.")
-                piece = piece.drop_columns("format_version")
+                versions, piece = piece["format_version"].fill_null(1).to_numpy(), piece.drop_columns("format_version")
+            if versions.max() > GRID_VERSION:
+                raise VadkitError(f"{path}: has a later format version. Upgrade vadkit.")
+            if (is_earlier := versions < GRID_VERSION).any():
+                yield upgrade_cells(piece.filter(is_earlier))
+                piece = piece.filter(~is_earlier)
             yield piece
 
 

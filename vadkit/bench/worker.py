@@ -22,6 +22,7 @@ from vadkit.errors import VadkitError
 from vadkit.eval.results import scored_run
 from vadkit.eval.summary import summarise
 from vadkit.mil.methods import METHODS
+from vadkit.protocols.paper.settings import spell_settings
 from vadkit.training.row_learners import create_learner
 from vadkit.training.testing import score_tests
 from vadkit.training.video_options import VideoOptions
@@ -78,6 +79,10 @@ def _outcome(options: dict[str, Any], folder: Path, keep_as: str | None) -> dict
         with new_folder(kept) as draft:
             run.write(draft) if is_table else write_run(run, draft)
     found = {"cause": run.metrics["reasons"].get("ap"), "auc": None, "ap": None, **flat_figures(run.metrics), **costs}
+    if is_table:
+        found["paper_data_set"] = run.config["paper_data_set"]
+    if "changed_settings" in run.config:
+        found["changed_settings"] = spell_settings(run.config["changed_settings"])
     if run.metrics.get("intervals"):
         found["resampled"] = encode_resampled(scored_run(run).resampled(), run.metrics)
     if targets:

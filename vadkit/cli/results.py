@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from vadkit.cli.table_results import describe_table, table_result
+from vadkit.cli.table_results import describe_paper, describe_table, table_result
 
 if TYPE_CHECKING:
     from vadkit.data.runs.table import TableRun
@@ -171,7 +171,8 @@ def _seeds(result: dict[str, Any]) -> list[list[str]]:
     heading = f"{result['model']}: mean and standard deviation of seeds {', '.join(map(str, result['seeds']))}"
     compared = _comparison(result["comparison"]) if "comparison" in result else []
     figures += _papers_figures(result) + _reasons(result)
-    return [[heading], figures, _validation(result), compared, [f"Run:  {run}" for run in result["runs"]]]
+    runs = [f"Run:  {run}" for run in result["runs"]]
+    return [[heading], figures, _validation(result), describe_paper(result), compared, runs]
 
 
 def describe(result: dict[str, Any]) -> str:

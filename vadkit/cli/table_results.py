@@ -29,6 +29,12 @@ def _figures(result: dict[str, Any]) -> list[str]:
     return lines
 
 
+def describe_paper(result: dict[str, Any]) -> list[str]:
+    from vadkit.protocols.paper.runs import paper_sentences
+
+    return paper_sentences(result)
+
+
 def describe_table(result: dict[str, Any]) -> str:
     lines = [
         f"{result['model']}, trained on {result['train_rows']:,} rows with {result['known_anomalies']:,} known "
@@ -45,6 +51,8 @@ def describe_table(result: dict[str, Any]) -> str:
     if figures := result.get("validation"):
         lines += ["", f"Validation: {figures['rows']:,} rows, known anomalies: {figures['known_anomalies']:,}"]
         lines += [f"  n/a: {figures['reasons']['auc']}"] if figures["auc"] is None else _figures(figures)
+    if sentences := describe_paper(result):
+        lines += ["", *sentences]
     return "\n".join([*lines, "", f"Run:    {result['run']}", f"Report: {result['report']}"])
 
 

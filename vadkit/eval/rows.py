@@ -7,6 +7,7 @@ import numpy as np
 from vadkit.data.runs.table import TableRun
 from vadkit.eval.probabilities import apply_platt, calibration_error
 from vadkit.eval.ranking import FIGURES, metrics
+from vadkit.protocols.paper.runs import beside_paper
 
 HEADLINE_OOD_RATE = "50"
 
@@ -46,4 +47,4 @@ def evaluate_rows(run: TableRun) -> dict[str, Any]:
         figures |= {f"{prefix}_{key}": value for key, value in metrics(*pair).items() if key in ("auc", "ap")}
     if run.config["platt"]:
         figures |= calibration_error(labels, apply_platt(scores, *run.config["sigmoid"]))
-    return figures
+    return figures | beside_paper(run.config, figures)

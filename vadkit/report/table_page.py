@@ -13,6 +13,7 @@ from vadkit.data.runs.table import RANKED_FILE, TableRun
 from vadkit.errors import VadkitError
 from vadkit.eval.ranking import Ranking
 from vadkit.eval.rows import judged_rows
+from vadkit.protocols.paper.runs import beside_paper, paper_sentences
 from vadkit.report.charts import DIAGONAL, UNIT, chart, loss_charts, ranking_charts
 from vadkit.report.pages import Scale, write_page
 
@@ -42,6 +43,7 @@ def write_table_page(run: TableRun, folder: Path) -> Path:
         run=run,
         name=Path(run.config["table"]).name,
         verdict=verdict,
+        paper=paper_sentences(figures | beside_paper(run.config, figures)),
         leading=_read_leading(folder, _LEADING) if has_file else _leading(tested.head(_LEADING).assign(driven_by="")),
         truth=tested.head(_LEADING).set_index("row")["label"].to_dict(),
         has_file=has_file,

@@ -13,6 +13,7 @@ from vadkit.errors import VadkitError
 from vadkit.mil.methods import METHODS
 from vadkit.mil.model import model_name
 from vadkit.protocols import Protocol
+from vadkit.protocols.paper.settings import paper_settings
 
 
 class RowLearner:
@@ -79,11 +80,19 @@ def table_model_name(spelling: str) -> str:
 
 def create_learner(model: str, settings: Mapping[str, Any], protocol: Protocol, device: str) -> RowLearner | BagLearner:
     name = table_model_name(model)
+    if protocol.is_paper:
+        settings = {**paper_settings(name), **settings}
     if name not in METHODS:
         return RowLearner(create_for_run(name, settings, seed=protocol.seed, device=device))
     if not protocol.bag_size:
         raise VadkitError(f"--model {model} learns from bags of rows. Add --bag-size 10, or choose a detector.")
     return BagLearner(mil.Model(name, protocol.bag_size, protocol.seed, device, settings))
+
+
+def changed_settings(learner: RowLearner | BagLearner, protocol: Protocol) -> dict[str, Any]:
+    """Give those of its settings that differ from what the protocol alone would have given it."""
+    unchanged = create_learner(learner.name, {}, protocol, "cpu").settings
+    return {key: value for key, value in learner.settings.items() if value != unchanged.get(key)}
 
 
 def load_learner(path: Path, config: Mapping[str, Any], device: str) -> RowLearner | BagLearner:

@@ -24,9 +24,10 @@ from vadkit.errors import VadkitError, check_choice, some
 from vadkit.eval.probabilities import fit_platt
 from vadkit.eval.rows import evaluate_rows, validation_figures
 from vadkit.protocols import Protocol, Supervision
+from vadkit.protocols.paper.data_sets import Shape, identify
 from vadkit.report.table_page import write_table_page
 from vadkit.training.ranked_rows import ranked_rows
-from vadkit.training.row_learners import BagLearner, RowLearner, create_learner
+from vadkit.training.row_learners import BagLearner, RowLearner, changed_settings, create_learner
 from vadkit.training.row_splits import split_table
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ def train_table(
         split_column: A column that says `train`, `validation` or `test`, in place of a split by the seed.
         validation: The share of the training rows to hold out and score, by the labels that training is given.
             Its figures are under `validation` in the run's metrics.
-        settings: The model's settings.
+        settings: The model's settings. Under the protocol `paper`, the others are the paper's.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
         out: The run's folder. The default is a new one under `runs/`.
         progress: Whether to show progress.
@@ -175,7 +176,9 @@ def fit_table(
     config = {
         "model": learner.name,
         "settings": learner.settings,
+        **({"changed_settings": changed_settings(learner, protocol)} if protocol.is_paper else {}),
         "table": str(table.path),
+        "paper_data_set": identify(table.path.absolute(), Shape(len(table), len(features), int((labels == 1).sum()))),
         "label_column": label_column,
         "column_kinds": declared,
         "split_column": split_column,

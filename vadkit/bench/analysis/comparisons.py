@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from vadkit.bench.analysis.statistics import RankTest, rank_test
 from vadkit.bench.analysis.study import Study
 from vadkit.bench.cell_figures import decode_resampled
 
-SIGNIFICANT = 0.05
-_LEAST_DATA_SETS = 6  # with fewer, Wilcoxon's test cannot reach 0.05
+LEAST_DATA_SETS = 6  # with fewer, Wilcoxon's test cannot reach 0.05
 _MOST_TESTED = 30  # methods
 _COMPARISONS, _MOST_PAIRS = (12, 60), 2400  # the more methods there are, the fewer comparisons
 CHANCE, BY_LABEL, BY_PLACE = "chance", "video labels", "mid-video"
@@ -25,7 +25,7 @@ class Difference(NamedTuple):
     other: str
     lead: float
     p_value: float  # NaN where nothing varies
-    adjusted: float  # by Holm's method, over the leader's pairs
+    adjusted: float  # by Holm's method over the leader's pairs, or by Friedman's test
 
 
 def blind_figures(cells: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -52,7 +52,7 @@ class Comparison:
     """Its units are the seeds of one data set or, where there are enough for a test, the data sets."""
 
     def __init__(self, study: Study, scenario: int, name: str | None) -> None:
-        self._study, self._scenario, self.is_across_data = study, scenario, name is None
+        self._study, self.scenario, self.is_across_data = study, scenario, name is None
         cells = study.cells[study.cells["scenario"] == scenario]
         self.cells = cells if name is None else cells[cells["name"] == name]
         self.methods = [method for method in study.methods if method in set(self.cells["method"])]
@@ -67,7 +67,7 @@ class Comparison:
     def _values(self, metric: str) -> pd.DataFrame:
         """Give units by the methods that lack no cell, the highest mean first."""
         if self.is_across_data:
-            found = self._study.scenario(metric, self._scenario)
+            found = self._study.scenario(metric, self.scenario)
         else:
             own, methods = self.cells[metric].astype(float), self.cells["method"].astype(str)
             found = own.groupby([self.cells["seed"], methods]).mean().unstack()
@@ -83,8 +83,20 @@ class Comparison:
         means = {name: each.groupby(unit[scored], observed=True).mean().mean() for name, each in blind.items()}
         return pd.DataFrame(means).T.dropna(how="all")
 
+    def rank_test(self, metric: str) -> RankTest | None:
+        """Give the test of the diagram of ranks, wherever there is one."""
+        return rank_test(self.values(metric)) if self.is_across_data and self.has(metric) else None
+
     @property
     def test(self) -> str:
+        if self.rank_test(self._study.metric):
+            return (
+                "Nemenyi's test of the mean ranks over the data sets, which counts only where Friedman's is significant"
+            )
+        return f"{self._paired_test}. Holm's correction is over each method's own rows"
+
+    @property
+    def _paired_test(self) -> str:
         if self.is_across_data:
             return "Wilcoxon's signed-rank test over the data sets"
         if self.has("resampled"):
@@ -93,6 +105,8 @@ class Comparison:
 
     def _differences(self, metric: str) -> list[Difference]:
         """Give each pair once, with the better method first."""
+        if test := self.rank_test(metric):
+            return _rank_differences(test, self.values(metric).mean())
         values = self.values(metric).iloc[:, :_MOST_TESTED]
         draws = {method: self._draws(method, metric) for method in values}
         pairs = [
@@ -126,6 +140,16 @@ class Comparison:
         return gaps.mean(), paired_p_value(gaps.to_numpy(), overlap, np.mean(by_videos or [0.0]), videos)
 
 
+def _rank_differences(test: RankTest, means: pd.Series) -> list[Difference]:
+    """The better method is here the one with the better mean rank, so its lead in the mean may be negative."""
+    return [
+        Difference(
+            first, second, means[first] - means[second], test.pair_p(first, second), test.adjusted_p(first, second)
+        )
+        for first, second in combinations(test.mean_ranks.index[:_MOST_TESTED], 2)
+    ]
+
+
 def paired_p_value(gaps: np.ndarray, overlap: float, by_videos: float, videos: int) -> float:
     """Test whether the mean of the seeds' gaps is 0.
 
@@ -149,7 +173,7 @@ def holm(p_values: list[float]) -> list[float]:
 def _subjects(study: Study) -> Iterator[tuple[int, str | None]]:
     names = study.cells[["scenario", "name"]].drop_duplicates().astype({"name": str}).groupby("scenario")["name"]
     for scenario, own in names.agg(sorted).items():
-        yield from ((scenario, name) for name in (own if len(own) < _LEAST_DATA_SETS else [None]))
+        yield from ((scenario, name) for name in (own if len(own) < LEAST_DATA_SETS else [None]))
 
 
 def comparisons(study: Study) -> tuple[list[Comparison], int]:

@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from vadkit.bench.analysis.comparisons import SIGNIFICANT, Comparison
+from vadkit.bench.analysis.comparisons import LEAST_DATA_SETS, Comparison
+from vadkit.bench.analysis.statistics import SIGNIFICANT, RankTest, data_sets_needed, rank_test
 from vadkit.bench.analysis.study import METRICS, Study
 from vadkit.errors import some
 
 _NAMED = 6
 MOST_AT_THE_TOP = 3  # findings; more are tallied there, and each stands by its table
+_TOO_FEW_FOR_TWO = (
+    f"Two methods can never differ significantly unless their scores differ on at least {LEAST_DATA_SETS} data sets."
+)
 
 
 class Finding(NamedTuple):
@@ -78,6 +82,7 @@ def overall(study: Study, compared: list[Comparison]) -> Iterator[str]:
         yield f"Averaged over {over}, {_highest(means, study.metric)}."
         if len(compared) > MOST_AT_THE_TOP:
             yield _tally(compared, leaders(means)[0], study.metric)
+    yield from across_few_data_sets(study)
     if lacking := int(study.cells[study.metric].isna().sum()):
         methods = list(study.cells["method"][study.cells[study.metric].isna()].unique())
         yield (
@@ -86,7 +91,54 @@ def overall(study: Study, compared: list[Comparison]) -> Iterator[str]:
         )
 
 
+def rank_limit(test: RankTest) -> str | None:
+    """Say what so few data sets can never show."""
+    methods, start = len(test.mean_ranks), f"With {len(test.mean_ranks)} methods, {test.data_sets} data sets"
+    if test.critical_difference >= methods - 1:
+        needed = data_sets_needed(methods, methods - 1)
+        return f"{start} can never reach significance, whatever the scores. That takes at least {needed}."
+    if test.critical_difference >= 1:
+        needed = data_sets_needed(methods, 1)
+        return f"{start} can never make a lead of one rank significant, even on all of them. That takes {needed}."
+    return None
+
+
+def rank_verdict(test: RankTest) -> str:
+    """Say in words what the diagram of this test shows."""
+    first, *others = test.mean_ranks.index
+    tied = [other for other in others if test.mean_ranks[other] == test.mean_ranks[first]]
+    beaten = [other for other in others if test.adjusted_p(first, other) < SIGNIFICANT]
+    level = [other for other in others if other not in tied + beaten]
+    shared = f", and so has {_listed(tied)}" if tied else ""
+    sentences = [f"{first} has the best mean rank, {test.mean_ranks[first]:.2f}{shared}."]
+    if beaten:
+        sentences.append(f"It beats {_listed(beaten)} significantly.")
+    if level:
+        sentences.append(f"Its lead over {_listed(level)} is not significant.")
+        sentences.append(rank_limit(test) or "")
+    return " ".join(sentences).strip()
+
+
+def across_few_data_sets(study: Study) -> Iterator[str]:
+    """Where each data set has a comparison of its own, say what they show together, as the diagram does."""
+    for number in study.some_scenarios(MOST_AT_THE_TOP) if study.has(study.metric) else ():
+        scores = study.scenario(study.metric, number)
+        count = study.cells["name"][study.cells["scenario"] == number].nunique()
+        if not 1 < count < LEAST_DATA_SETS:
+            continue
+        scenario = f", {study.titles[number]}" if len(study.titles) > 1 else ""
+        if test := rank_test(scores):
+            yield f"Across the {len(scores)} data sets{scenario}: {rank_verdict(test)}"
+        elif scores.shape[1] == 2:
+            yield f"Across the {len(scores)} data sets{scenario}: {_TOO_FEW_FOR_TWO}"
+
+
 def _significance(comparison: Comparison, metric: str, best: list[str]) -> str:
+    if test := comparison.rank_test(metric):
+        return f" {rank_verdict(test)}"
+    scores = comparison.values(metric)
+    if comparison.is_across_data and scores.shape[1] == 2 and (scores.nunique(axis=1) > 1).sum() < LEAST_DATA_SETS:
+        return f" {_TOO_FEW_FOR_TWO}"
     pairs = [each for each in comparison.differences(metric) if each.leader == best[0] and each.other not in best]
     beaten = [each.other for each in pairs if each.adjusted < SIGNIFICANT]
     level = [each.other for each in pairs if each.adjusted >= SIGNIFICANT]

@@ -11,7 +11,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from vadkit.bench.analysis.statistics import RankTest, cliques
+from vadkit.bench.analysis.statistics import SIGNIFICANT, RankTest, cliques
 from vadkit.bench.analysis.study import FAMILIES, METRICS, Study, family
 
 _MARKERS = "osD^v"
@@ -56,10 +56,10 @@ def critical_difference_diagram(test: RankTest, title: str, metric: str) -> Figu
         axes.text(edge, height, f" {method} ({rank:.1f}) ", ha="right" if is_left else "left", va="center")
     for place, span in enumerate(spans):
         axes.plot(span, [0.4 + 0.35 * place] * 2, color="#d9482b", linewidth=3, solid_capstyle="round")
-    axes.set_title(
-        f"{title}: mean rank by {METRICS[metric]}; a bar joins methods under {test.critical_difference:.2f} apart",
-        fontsize=10,
-    )
+    joined = f"methods under {test.critical_difference:.2f} apart"
+    if test.p_value >= SIGNIFICANT:
+        joined = "all, as Friedman's test finds no difference"
+    axes.set_title(f"{title}: mean rank by {METRICS[metric]}; a bar joins {joined}", fontsize=10)
     return figure
 
 

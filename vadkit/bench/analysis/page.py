@@ -4,23 +4,26 @@ import io
 import re
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
+import pandas as pd
 from matplotlib.figure import Figure
 
 from vadkit._io.drafts import publish
 from vadkit._io.folders import locked, staged
-from vadkit.bench.analysis import conclusion, sections
-from vadkit.bench.analysis.comparisons import comparisons
-from vadkit.bench.analysis.published import beside_published
-from vadkit.bench.analysis.study import Study
+from vadkit.bench.analysis import conclusion, published, sections
+from vadkit.bench.analysis.comparisons import Comparison, comparisons
+from vadkit.bench.analysis.study import Study, studies_by_modality
 from vadkit.bench.analysis.tables import Table
-from vadkit.bench.results import read_results
+from vadkit.bench.results import read_description, read_results
 from vadkit.data.tables.files import encode_csv
 from vadkit.errors import VadkitError
 from vadkit.report.formats import latex, markdown
 from vadkit.report.pages import REPORT_FILE, write_page
+
+_TITLES = {"tabular": "Tables", "image": "Images", "text": "Text", "video": "Video"}
+_LEAK_IN_A_FIGURE = "Protocol paper: in tables of under 1,000 rows, test rows leak into training."
 
 
 def _save(figure: Figure, path: Path, caption: str) -> None:
@@ -58,22 +61,68 @@ def _linked_files(page: Path) -> set[str]:
     )
 
 
-def write_grid_page(folder: Path, compare: Path | None, *, progress: bool) -> Path:
-    if (results := read_results(folder)).empty:
-        raise VadkitError(f"{folder}: holds no cells. Run vadkit bench again.")
-    study, page = Study(results), folder / REPORT_FILE
-    published = sections.published_item(study, beside_published(study, compare), compare) if compare else None
-    compared, count = comparisons(study)
-    words = {
+def _in_words(study: Study, compared: list[Comparison], count: int) -> dict[str, Any]:
+    is_tallied = len(compared) > conclusion.MOST_AT_THE_TOP
+    findings = {each.title: conclusion.finding(each, study.metric) for each in compared if study.has(study.metric)}
+    return {
         "warnings": list(conclusion.selection_warnings(study)),
         "overall": list(conclusion.overall(study, compared)),
-        "findings": {
-            each.title: conclusion.finding(each, study.metric) for each in compared if study.has(study.metric)
-        },
-        "is_tallied": (is_tallied := len(compared) > conclusion.MOST_AT_THE_TOP),
+        "findings": findings,
+        "is_tallied": is_tallied,
         "losses": list(conclusion.baseline_tally(compared)) if is_tallied else [],
         "comparisons": count,
     }
+
+
+def _for_modality(item: sections.Item, study: Study, leak: str | None, *, is_mixed: bool) -> sections.Item:
+    """A table or a figure leaves the page for someone's paper, so each says by itself what it is of."""
+    if isinstance(item.content, str):
+        return item
+    if is_mixed:
+        item = item._replace(name=f"{study.modality}-{item.name}", caption=f"{_TITLES[study.modality]}. {item.caption}")
+    if leak and isinstance(item.content, Figure):
+        item.content.supxlabel(_LEAK_IN_A_FIGURE, fontsize=8, color="#5b6675")
+    return item._replace(caption=f"{item.caption} {leak}") if leak else item
+
+
+class _Report(NamedTuple):
+    folder: Path
+    stage: Path  # where its files are written first
+    compare: Path | None
+    is_mixed: bool  # whether it has several modalities
+    progress: bool
+
+    def write_part(self, study: Study, matched: pd.DataFrame) -> dict[str, Any]:
+        """Write one modality's files, and give what the page shows of it."""
+        compared, count = comparisons(study)
+        leak, prefix = published.leak_note(study), f"{study.modality}-" if self.is_mixed else ""
+        beside = list(sections.published_items(study, matched, self.compare))
+        items = [
+            _written(_for_modality(item, study, leak, is_mixed=self.is_mixed), self.stage)
+            for item in sections.items(study, compared, beside, self.folder, progress=self.progress)
+            if item.content is not None
+        ]
+        by_data = study.by_data(study.metric).rename(index=dict(enumerate(study.titles)), level="scenario")
+        by_data = by_data.rename_axis(["scenario", "data"]).reset_index()
+        publish(self.stage / "tables" / f"{prefix}by-data.csv", encode_csv(by_data))
+        notes = published.settings_notes(study)
+        if self.compare is None:
+            notes += published.matching_notes(study, matched)
+        about = {"study": study, "title": _TITLES[study.modality], "prefix": prefix, "leak": leak, "notes": notes}
+        return about | {"contents": items} | _in_words(study, compared, count)
+
+
+def write_grid_page(folder: Path, compare: Path | None, *, progress: bool) -> Path:
+    if (results := read_results(folder)).empty:
+        raise VadkitError(f"{folder}: holds no cells. Run vadkit bench again.")
+    studies, page = studies_by_modality(results, read_description(folder)["tables"]), folder / REPORT_FILE
+    theirs = published.read_figures(compare) if compare else None
+    matches = [published.matched_cells(study, theirs) for study in studies]
+    if compare and all(matched.empty for matched in matches):
+        raise VadkitError(
+            f"{compare}: has no figure for this grid's methods, data and labels. A mean over several files matches "
+            "only a grid that has them all. Give another file."
+        )
     with locked(folder):
         earlier = _linked_files(page)
         with (
@@ -84,13 +133,9 @@ def write_grid_page(folder: Path, compare: Path | None, *, progress: bool) -> Pa
             warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
             for name in ("figures", "tables"):
                 (stage / name).mkdir()
-            found = sections.items(study, compared, published, folder, progress=progress)
-            items = [_written(item, stage) for item in found if item.content is not None]
-            by_data = study.by_data(study.metric).rename(index=dict(enumerate(study.titles)), level="scenario")
-            publish(
-                stage / "tables" / "by-data.csv", encode_csv(by_data.rename_axis(["scenario", "data"]).reset_index())
-            )
-            write_page("grid.html", stage, study=study, items=items, title=folder.resolve().name, **words)
+            report = _Report(folder, stage, compare, len(studies) > 1, progress)
+            parts = list(map(report.write_part, studies, matches))
+            write_page("grid.html", stage, parts=parts, title=folder.resolve().name)
         for name in earlier - _linked_files(page):  # a paper must not go on including a table that is out of date
             (folder / name).unlink(missing_ok=True)
     return page

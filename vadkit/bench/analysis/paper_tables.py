@@ -99,5 +99,6 @@ def paired_table(comparison: Comparison, metric: str) -> Table | None:
         if comparison.has(name)
         for difference in comparison.differences(name)
     ]
-    found = pd.DataFrame(rows, columns=["measure", "method", "against", "lead", "p", "p, Holm"])
-    return as_table(found.set_index("measure"), formats={"p": p_value, "p, Holm": p_value}) if rows else None
+    adjusted = "p, after Friedman" if comparison.rank_test(metric) else "p, Holm"
+    found = pd.DataFrame(rows, columns=["measure", "method", "against", "lead", "p", adjusted])
+    return as_table(found.set_index("measure"), formats={"p": p_value, adjusted: p_value}) if rows else None

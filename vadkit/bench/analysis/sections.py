@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from vadkit._runtime.progress import progress_bar
 from vadkit.bench.analysis import figures, paper_tables, statistics, tables
 from vadkit.bench.analysis.comparisons import Comparison
+from vadkit.bench.analysis.conclusion import rank_verdict
 from vadkit.bench.analysis.meta_features import stored_meta_features
-from vadkit.bench.analysis.published import mean_differences
+from vadkit.bench.analysis.published_tables import means_beside_published, papers_tables
 from vadkit.bench.analysis.study import METRICS, Study
 from vadkit.bench.analysis.tables import Table, as_table
 from vadkit.bench.analysis.transfer import transfer_tables
@@ -21,6 +22,7 @@ from vadkit.bench.analysis.trials import tuning_table
 from vadkit.bench.results import read_description
 from vadkit.errors import VadkitError, some
 from vadkit.protocols.ood import RATES
+from vadkit.protocols.paper.published import CREDIT
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +66,7 @@ def _compared(study: Study, comparison: Comparison, ending: str) -> Iterator[Ite
     yield Item(f"localisation{ending}", title, paper_tables.localisation_table(comparison, metric), caption, True)
     caption = f"95% intervals on {title} from resampling the test videos, with their ends averaged over the seeds."
     yield Item(f"intervals{ending}", title, paper_tables.intervals_table(comparison, metric), caption, True)
-    caption = f"Paired tests on {title}, by {comparison.test}. Holm's correction is over each method's own rows."
+    caption = f"Paired tests on {title}, by {comparison.test}."
     yield Item(f"paired{ending}", title, paper_tables.paired_table(comparison, metric), caption, True)
 
 
@@ -112,9 +114,8 @@ def _ranks(study: Study) -> Iterator[Item]:
     yield Item("friedman", heading, tables.friedman_table(study, tests), caption)
     for number in filter(tests.get, study.some_scenarios(_MOST_DIAGRAMS)):
         diagram = figures.critical_difference_diagram(tests[number], study.titles[number], study.metric)
-        yield Item(
-            f"ranks-{number + 1}", heading, diagram, f"Mean ranks by {METRICS[study.metric]} over the data sets."
-        )
+        caption = f"Mean ranks by {METRICS[study.metric]} over the data sets. {rank_verdict(tests[number])}"
+        yield Item(f"ranks-{number + 1}", heading, diagram, caption)
 
 
 def _plots(study: Study) -> Iterator[Item]:
@@ -158,35 +159,44 @@ def _meta(study: Study, folder: Path, progress: bool) -> Iterator[Item]:
         return
     table = as_table(meta.rename_axis("data"), 2, dict.fromkeys(("rows", "columns"), tables.count))
     yield Item("meta-features", "Meta-features", table, "Measures of each table, taken on up to 2,000 rows.")
-    for number in study.some_scenarios(2):
+    for number in study.some_scenarios(_MOST_DIAGRAMS):
         if (scores := study.scenario(study.metric, number)).shape[1] > 1:
             values, title = statistics.gap_correlations(meta, scores), study.titles[number]
             caption = f"Spearman's correlation with the best method's lead in {METRICS[study.metric]}: {title}."
-            yield Item(
-                f"correlations-{number + 1}",
-                "Meta-features",
-                figures.correlations(values, title, study.metric),
-                caption,
-            )
+            if number in study.some_scenarios(2):
+                figure = figures.correlations(values, title, study.metric)
+                yield Item(f"correlations-{number + 1}", "Meta-features", figure, caption)
             yield Item(f"correlations-{number + 1}", "Meta-features", as_table(values, 2), caption, True)
 
 
-def published_item(study: Study, both: pd.DataFrame, source: Path) -> Item:
-    caption = f"Beside the figures of {source}. " + (
-        "" if "dataset" in both else "Its means may be over other data sets. "
-    )
-    if study.has("protocol") and (study.cells["protocol"] == "clean").any():
-        caption += "WSADBench's figures are for the protocol paper, and small tables score far higher under its leak."
-    table = as_table(mean_differences(both))._replace(numbers=both)
-    return Item("published", "Beside the published figures", table, caption.strip())
+def published_items(study: Study, matched: pd.DataFrame, source: Path | None) -> Iterator[Item]:
+    """`source` is the user's file of figures. Without one they are the paper's."""
+    heading = "Beside the published figures"
+    if matched.empty:
+        return
+    caption = "The means over seeds and then over files, with the deviation between the seeds' means."
+    if source is None:
+        caption += f" {CREDIT}"
+    else:
+        caption += f" The published figures are those of {source}."
+        if (matched["dataset"] == "").all():
+            caption += " It names no data sets, so its means may be over others."
+        if not matched["is_paper"].all():
+            caption += " WSADBench's are for the protocol paper, whose leak raises them on small tables."
+    yield Item("published", heading, means_beside_published(study, matched), caption)
+    for number, subject, table in papers_tables(study, matched) if source is None else ():
+        caption = (
+            f"The paper's Table {number}{': ' if subject else ''}{subject}. Each entry is the mean ± the deviation "
+            f"between seeds (and the published figure, and the difference). {CREDIT}"
+        )
+        yield Item(f"paper-table-{number}", heading, table, caption, True)
 
 
 def items(
-    study: Study, compared: list[Comparison], published: Item | None, folder: Path, *, progress: bool
+    study: Study, compared: list[Comparison], published: list[Item], folder: Path, *, progress: bool
 ) -> Iterator[Item]:
+    yield from published
     yield from _scores(study, compared, is_single=len(compared) == 1)
-    if published:
-        yield published
     if not study.has(study.metric):
         return
     yield from _ranks(study)

@@ -13,20 +13,43 @@ from scipy import stats
 from vadkit.bench.analysis.study import Study
 
 _MOST_DESIGN_VALUES = 10_000_000
+SIGNIFICANT = 0.05
 
 
 class RankTest(NamedTuple):
+    """Friedman's test, and then Nemenyi's. The report's words, its tables and its diagram all ask `adjusted_p`."""
+
     mean_ranks: pd.Series  # the best first
+    data_sets: int
     statistic: float
-    p_value: float
-    critical_difference: float
+    p_value: float  # Friedman's
+
+    @property
+    def critical_difference(self) -> float:
+        return critical_difference(len(self.mean_ranks), self.data_sets)
+
+    def pair_p(self, first: str, second: str) -> float:
+        """Nemenyi's, which allows for the number of pairs."""
+        methods, gap = len(self.mean_ranks), abs(self.mean_ranks[first] - self.mean_ranks[second])
+        return float(stats.studentized_range.sf(gap / _rank_error(methods, self.data_sets), methods, np.inf))
+
+    def adjusted_p(self, first: str, second: str) -> float:
+        """No pair differs unless Friedman's test finds that some do."""
+        return max(self.pair_p(first, second), self.p_value)
+
+
+def _rank_error(methods: int, data_sets: int) -> float:
+    return math.sqrt(methods * (methods + 1) / (12 * data_sets))
 
 
 @cache
 def critical_difference(methods: int, data_sets: int) -> float:
-    """Nemenyi's, at 0.05."""
-    q = stats.studentized_range.ppf(0.95, methods, np.inf) / math.sqrt(2)
-    return float(q * math.sqrt(methods * (methods + 1) / (6 * data_sets)))
+    return float(stats.studentized_range.ppf(1 - SIGNIFICANT, methods, np.inf) * _rank_error(methods, data_sets))
+
+
+def data_sets_needed(methods: int, gap: float) -> int:
+    """Give the fewest data sets on which this gap in mean rank passes the critical difference."""
+    return math.floor((critical_difference(methods, 1) / gap) ** 2) + 1
 
 
 def rank_test(scores: pd.DataFrame) -> RankTest | None:
@@ -35,16 +58,16 @@ def rank_test(scores: pd.DataFrame) -> RankTest | None:
         return None
     ranks = scores.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
     friedman = stats.friedmanchisquare(*scores.to_numpy().T)
-    return RankTest(ranks, friedman.statistic, friedman.pvalue, critical_difference(*scores.shape[::-1]))
+    return RankTest(ranks, len(scores), friedman.statistic, friedman.pvalue)
 
 
 def cliques(test: RankTest) -> list[tuple[float, float]]:
-    """Give the spans of rank of the largest groups whose members are all within the critical difference."""
-    ranks, spans = test.mean_ranks.to_numpy(), list[tuple[float, float]]()
-    for first, rank in enumerate(ranks):
-        last = np.flatnonzero(ranks < rank + test.critical_difference)[-1]
-        if last > first and (not spans or ranks[last] > spans[-1][1]):
-            spans.append((rank, ranks[last]))
+    """Give the spans of rank of the largest groups in which no two methods differ significantly."""
+    ranks, spans = test.mean_ranks, list[tuple[float, float]]()
+    for place, first in enumerate(ranks.index):
+        last = [other for other in ranks.index[place:] if test.adjusted_p(first, other) >= SIGNIFICANT][-1]
+        if last != first and (not spans or ranks[last] > spans[-1][1]):
+            spans.append((ranks[first], ranks[last]))
     return spans
 
 

@@ -1,12 +1,16 @@
 """Results arranged by scenario, method and data set. A mean with a cell missing is itself missing."""
 
+from collections.abc import Mapping
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from vadkit.bench.results import TableEntry
 from vadkit.bench.tuning import SELECTED, TUNING
+from vadkit.protocols.paper.data_sets import MODALITIES, modality_by_name
 from vadkit.training.options import PROTOCOL_OPTIONS
 
 _FACTORS = (
@@ -75,12 +79,13 @@ def _names(cells: pd.DataFrame, name: list[str], details: tuple[str, ...]) -> pd
 
 
 class Study:
-    """`scenarios` has a row for each combination of the factors that vary, and `cells` gains its number.
+    """The results of one modality. `scenarios` has a row for each combination of the factors that vary,.
 
-    The `trials` of a selection have no test figures, and are kept apart.
+    `cells` gains its number. The `trials` of a selection have no test figures, and are kept apart.
     """
 
-    def __init__(self, results: pd.DataFrame) -> None:
+    def __init__(self, results: pd.DataFrame, modality: str = "tabular") -> None:
+        self.modality = modality
         self.trials, settings = results[:0], results.reindex(columns=["model", "set"]).astype("string")
         tested = settings.drop_duplicates()
         if "stage" in results:
@@ -166,3 +171,21 @@ class Study:
             for group in groups
             if (group[list(axes)].nunique() > 1).all()
         ]
+
+
+def studies_by_modality(results: pd.DataFrame, tables: Mapping[str, TableEntry]) -> list[Study]:
+    """Tables, images, text and video never share a mean, a ranking or a test."""
+
+    def modality(table: str) -> str:
+        if not table:
+            return "video"
+        if table not in tables:  # its cells were copied from another folder
+            return modality_by_name(PurePath(table))
+        return tables[table].get("modality") or modality_by_name(PurePath(tables[table]["path"]))
+
+    files = results.reindex(columns=["table"])["table"].astype("string").fillna("")
+    modalities = files.map({file: modality(file) for file in files.unique()})
+    found = [name for name in MODALITIES if (modalities == name).any()]
+    if len(found) == 1:
+        return [Study(results, found[0])]
+    return [Study(results[modalities == name].dropna(axis=1, how="all"), name) for name in found]

@@ -47,6 +47,19 @@ def _mean(figures: Sequence[Any]) -> dict[str, float] | None:
     return {key: statistics.fmean(own[key] for own in figures) for key in keys}
 
 
+def _beside_paper(figures: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """What runs of the protocol `paper` say of it, for their mean."""
+    if "paper" not in figures[0]:
+        return {}
+    published = {
+        metric: cell | {"difference": statistics.fmean(own[metric] for own in figures) - cell["value"]}
+        for metric, cell in figures[0]["published"].items()
+        if all(metric in own["published"] for own in figures)
+    }
+    counts = {key: statistics.fmean(own[key] for own in figures) for key in ("test_rows", "test_rows_also_in_training")}
+    return {"protocol": "paper", "paper": figures[0]["paper"], "published": published, **counts}
+
+
 def summarise_seeds(configs: Sequence[Mapping[str, Any]], figures: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     each = {key: [own[key] for own in figures] for key in _FIGURES if key in figures[0]}
     known = {key: values for key, values in each.items() if None not in values}
@@ -61,6 +74,7 @@ def summarise_seeds(configs: Sequence[Mapping[str, Any]], figures: Sequence[Mapp
             for key in ("map", "class_map", "validation")
             if key in figures[0]
         },
+        **_beside_paper(figures),
         "baselines": figures[0]["baselines"],
         "reasons": {key: reason for own in figures for key, reason in own["reasons"].items()},
     }

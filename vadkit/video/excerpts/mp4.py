@@ -126,7 +126,7 @@ def _encode(sections: Sequence[_Section], path: Path) -> None:
 
 def _sound_of(container: InputContainer) -> av.AudioStream | None:
     known = (each for each in container.streams.audio if each.codec_context)
-    return next((each for each in known if each.codec.canonical_name in _AUDIO_CODECS), None)
+    return next((each for each in known if each.codec_context.codec.canonical_name in _AUDIO_CODECS), None)
 
 
 class _SoundCopier:

@@ -1,5 +1,7 @@
 import shutil
 import signal
+import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,20 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 torch.set_num_threads(1)
 # A background job ignores Ctrl-C, and so would the commands that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def warn_the_caller(message, category=None, stacklevel=1, *arguments, warn=warnings.warn, **options):
+    """Address a library's warning to vadkit where vadkit called the function that warns, so that the filters see it.
+
+    A warning without a `stacklevel`, as torch's were of TorchScript's end, names only the library's own line.
+    """
+    caller = sys._getframe(1).f_back
+    if stacklevel == 1 and caller and caller.f_globals.get("__name__", "").startswith("vadkit."):
+        stacklevel = 2
+    warn(message, category, stacklevel + 1, *arguments, **options)
+
+
+warnings.warn = warn_the_caller
 
 
 @pytest.fixture(scope="session")

@@ -46,11 +46,8 @@ class Settings:
             object.__setattr__(self, "crops", 1)  # 10 is only the default
         if self.precision == "int8":
             self._settle_int8()
-        if self.decoder == "decord" and find_spec("decord") is None:
-            raise VadkitError(
-                "--decoder decord: it is not installed. Run: pip install decord (its wheels are for x86-64 only), "
-                "or use --decoder pyav."
-            )
+        if self.decoder == "decord":
+            require_extra("decord", "--decoder decord, which exists for x86-64 Linux only,")
         if self.decoder == "cuda" and (self.engine == "openvino" or "cpu" in self.device):
             raise VadkitError("--decoder cuda decodes on the GPU that runs the network. Use --decoder pyav on a CPU.")
         if self.engine == "openvino" and find_spec("openvino") is None:

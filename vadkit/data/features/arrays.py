@@ -121,4 +121,8 @@ def check_finite(bag: Bag, name: str) -> None:
 def release_pages(bag: Bag) -> None:
     """Pages read through a map stay charged to the process until it says that it is done with them."""
     if isinstance(bag, np.memmap) and bag.mode == "r" and hasattr(mmap, "MADV_DONTNEED"):
-        bag._mmap.madvise(mmap.MADV_DONTNEED)  # type: ignore[attr-defined]
+        owner: object = bag
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        if isinstance(owner, mmap.mmap):
+            owner.madvise(mmap.MADV_DONTNEED)

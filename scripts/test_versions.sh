@@ -4,8 +4,8 @@
 #   test_versions.sh newest [--quick] [PYTEST ARGUMENTS]   the latest releases, on the latest Python that has them all
 #   test_versions.sh lowest [--quick] [PYTEST ARGUMENTS]   the lower bounds, on Python 3.11
 #
-# --quick runs only the main jobs and the stored samples. Python comes from conda-forge, by micromamba, unless $PYTHON
-# names one. $VADKIT_SOURCE, such as a git URL, is installed instead of the wheel.
+# --quick runs only the main jobs and the stored samples, without the extras. Python comes from conda-forge, by
+# micromamba, unless $PYTHON names one. $VADKIT_SOURCE, such as a git URL, is installed instead of the wheel.
 set -eo pipefail
 unset PYTHONDONTWRITEBYTECODE PYTHONPATH
 export UV_SYSTEM_CERTS=1 UV_NO_PROGRESS=1
@@ -19,6 +19,14 @@ case "$1" in
 esac
 end="$1"
 shift
+if [ "$1" = --quick ]; then
+    shift
+    extras=test  # some of the others hold numpy back
+    tests=("$checkout/tests/test_main_jobs.py" "$checkout/tests/test_formats.py")
+else
+    extras=all,test
+    tests=("$checkout/tests" --numprocesses 2 --dist loadfile)
+fi
 work="$(realpath -m "${VADKIT_VERSIONS:-$checkout/build/versions}")"
 mkdir -p "$work/$end"
 cd "$work/$end"
@@ -31,11 +39,10 @@ uv() { "$work/tools/bin/uv" --quiet --no-python-downloads "$@"; }
 
 rm -rf dist
 uv build --out-dir dist "$checkout"  # by way of an sdist, so that no file of an earlier build gets in
-source="${VADKIT_SOURCE:-file://$(ls "$PWD"/dist/*.whl)}"
+wheel="file://$(ls "$PWD"/dist/*.whl)"
 
 has_wheels_for() {
-    echo "vadkit[all] @ file://$(ls "$PWD"/dist/*.whl)" |
-        uv pip compile --python-version "3.$1" --only-binary :all: - >/dev/null 2>&1
+    echo "vadkit[all] @ $wheel" | uv pip compile --python-version "3.$1" --only-binary :all: - >/dev/null 2>&1
 }
 
 if [ -z "$PYTHON" ]; then
@@ -52,16 +59,10 @@ fi
 
 # Made anew each time, so that it follows setup.cfg and the registries. uv links the files from its cache.
 uv venv --clear --seed --python "$PYTHON" venv
-uv pip install --python venv --resolution $resolution "vadkit[all,test] @ $source"
+uv pip install --python venv --resolution $resolution "vadkit[$extras] @ ${VADKIT_SOURCE:-$wheel}"
 . venv/bin/activate
 python --version
 uv pip freeze | tee versions.txt | grep -E '^(av|numpy|openvino|scikit-learn|torch|transformers)==' | xargs
 
-if [ "$1" = --quick ]; then
-    shift
-    tests=("$checkout/tests/test_main_jobs.py" "$checkout/tests/test_formats.py" -m "not slow or main_job")
-else
-    tests=("$checkout/tests" -m "not slow or main_job" --numprocesses 2 --dist loadfile)
-fi
 # The checkout goes last on the path, so it gives the tests and not the package.
-pytest -o pythonpath= --import-mode append -p no:cacheprovider "${tests[@]}" "$@"
+pytest -o pythonpath= --import-mode append -p no:cacheprovider -m "not slow or main_job" "${tests[@]}" "$@"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -60,10 +61,10 @@ class Installed:
         line = [self.folder / "bin" / command, *arguments]
         return subprocess.run(line, cwd=self.folder, env=self.environment, capture_output=True, text=True)
 
-    def json(self, *arguments):
-        done = self.run("vadkit", *arguments, "--json")
+    def text(self, command):
+        done = self.run("vadkit", *command.split())
         assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
+        return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -94,24 +95,50 @@ def test_the_light_project_is_in_step_with_the_full_one(full, light):
     assert set(map(Requirement, light.package.requires)) < set(map(Requirement, full.package.requires))
 
 
-def test_the_light_install_packs_verifies_and_evaluates_without_torch(light):
-    assert "No module named 'torch'" in light.run("python", "-c", "import torch").stderr
+@pytest.fixture(scope="module")
+def downloads(light):
+    """Features, labels, another program's scores and stored runs, in the light install's folder."""
     for folder in ("features", "scores"):
         (light.folder / folder).mkdir()
     for video, scores in {"calm": [0.1, 0.2], "fight": [0.3, 0.9]}.items():
         np.save(light.folder / "features" / video, np.ones((2, 1, 4), np.float32))
         np.save(light.folder / "scores" / video, scores)
+    np.save(light.folder / "all.npy", [0.1, 0.2, 0.3, 0.9])
+    (light.folder / "order.list").write_text("calm\nfight\n")
     labels = "video,split,label,frames,start_frame,end_frame\ncalm,test,0,32,,\nfight,test,1,32,16,32\n"
     (light.folder / "labels.csv").write_text(labels)
+    for version in "23":
+        shutil.copytree(CHECKOUT / "tests/formats" / version, light.folder / version)
+    light.text("release pack features --labels labels.csv --dtype float16 --license cc-by-4.0 --out release")
+    snapshot = lay_out_as_cache(light.folder / "release", light.folder / "hub")
+    (light.folder / "snapshot").symlink_to(snapshot)
+    light.environment |= {"HF_HUB_CACHE": str(light.folder / "hub"), "HF_HUB_OFFLINE": "1"}
 
-    light.json("release", "pack", "features", "--labels", "labels.csv", "--out", "release")
-    assert light.json("release", "verify", "release")["checksummed"] == 2
-    evaluate = "eval", "--scores", "scores", "--level", "clip", "--features"
-    figures = light.json(*evaluate, "features", "--labels", "labels.csv")
-    assert figures["auc"] == 1
-    assert light.json(*evaluate, lay_out_as_cache(light.folder / "release", light.folder / "hub")) == figures
-    code = "import vadkit, vadkit.protocols; print(vadkit.open_features('release')['fight'].shape)"
-    assert light.run("python", "-c", code).stdout == "(2, 1, 4)\n"
+
+@pytest.mark.parametrize(
+    ("command", "printed"),
+    [
+        ("release import release --out store", r"videos +2"),
+        ("release info release", r"videos +2"),
+        ("release verify snapshot", "No faults"),
+        ("release verify hf://datasets/lab/planted", "No faults"),
+        ("eval --scores scores --level clip --features hf://datasets/lab/planted", r"AUC +1\.0"),
+        ("eval --scores all.npy --order order.list --level clip --labels labels.csv", r"AUC +1\.0"),
+        ("eval 2/run --compare 2/broadcast-run", "AUC"),
+        ("eval 3/scene-run", "AUC"),
+        ("eval 3/seeds", "AUC"),
+        ("eval 3/table-run", "AUC"),
+    ],
+)
+def test_the_light_install_runs_its_commands_as_the_manual_shows_them(light, downloads, command, printed):
+    assert re.search(printed, light.text(command))
+
+
+def test_the_light_install_opens_features_and_runs_without_torch(light, downloads):
+    assert "No module named 'torch'" in light.run("python", "-c", "import torch").stderr
+    code = """import vadkit, vadkit.protocols
+print(vadkit.open_features("snapshot")["fight"].shape, len(vadkit.open_run("2/run").scores))"""
+    assert light.run("python", "-c", code).stdout == "(2, 1, 4) 2\n"
 
 
 def test_the_light_install_gives_help_and_refuses_the_rest_with_the_remedy(light):
@@ -124,7 +151,7 @@ def test_the_light_install_gives_help_and_refuses_the_rest_with_the_remedy(light
 
 
 def test_the_demo_finds_each_car_from_the_wheel_and_the_manuals_example_runs_on_its_files(full, monkeypatch):
-    result = full.json("demo", "--out", "demo")
+    result = json.loads(full.text("demo --out demo --json"))
     assert result["auc"] > 0.9 > result["baselines"]["video_label_auc"]
     assert result["abnormal_auc"] > 0.9 > result["baselines"]["middle_abnormal_auc"]
     found = result["detections"]
@@ -137,3 +164,20 @@ def test_the_demo_finds_each_car_from_the_wheel_and_the_manuals_example_runs_on_
     monkeypatch.chdir(full.folder / "demo")
     exec((CHECKOUT / "docs/python.md").read_text().split("```python")[1].split("```")[0], names := {})
     assert names["scores"].ndim == 1 and names["scores"].size > 1
+
+
+@pytest.mark.parametrize(
+    ("choice", "failing", "installers"),
+    [
+        ("", "pip show", ["uv pip install --system-certs --torch-backend auto"]),
+        ("cpu", "pip show|uv pip", ["uv pip install --system-certs --torch-backend cpu", "pip install --no-compile"]),
+        ("usual", "pip show", ["pip install --no-compile"]),
+        ("", "nothing: torch is there", ["pip install --no-compile"]),
+    ],
+)
+def test_the_script_asks_for_this_machines_torch_and_falls_back(tmp_path, choice, failing, installers):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/activate").write_text('python() { echo "$*" >> "$venv/calls"; [[ ! "$*" =~ $FAILING ]]; }')
+    environment = {"PATH": os.environ["PATH"], "VADKIT_VENV": str(tmp_path), "VADKIT_TORCH": choice, "FAILING": failing}
+    subprocess.run(["bash", "-e", CHECKOUT / "scripts/install.sh"], env=environment, check=True)
+    assert re.findall(r"-m (.*) --editable", (tmp_path / "calls").read_text()) == installers

@@ -140,6 +140,6 @@ def test_editing_a_plugins_code_changes_its_recipe_unless_its_features_stay(tmp_
 def test_a_decoder_that_cannot_serve_says_what_to_do(monkeypatch):
     with pytest.raises(vadkit.VadkitError, match="Use --decoder pyav on a CPU"):
         Settings(**TINY, decoder="cuda")
-    monkeypatch.setattr("vadkit.extract.settings.find_spec", lambda name: None)
-    with pytest.raises(vadkit.VadkitError, match="pip install decord"):
+    monkeypatch.setattr("vadkit.errors.find_spec", lambda name: None)
+    with pytest.raises(vadkit.VadkitError, match="needs the decord extra"):
         Settings(**TINY, decoder="decord")

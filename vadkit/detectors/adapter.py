@@ -4,21 +4,26 @@ import inspect
 import logging
 import math
 import warnings
+from collections.abc import Mapping
 from dataclasses import field, make_dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import InconsistentVersionWarning
 
+from vadkit._runtime import plugins
 from vadkit.detectors.base import Detector
 from vadkit.detectors.wrapping import Refitted
-from vadkit.errors import VadkitError
+from vadkit.errors import VadkitError, some
 
 log = logging.getLogger(__name__)
 
 # Trusted beside skops's defaults and the plugin's own class. scikit-learn's trees and neighbour indexes are not:
 # compiled code follows their indices unchecked, so a crafted file could crash the process.
 _TRUSTED = [f"sklearn.neural_network._stochastic_optimizers.{name}Optimizer" for name in ("Adam", "SGD")]
+_OWN_SETTINGS = "random_state", "contamination", "max_rows"
+# scikit-learn's defaults for an argument that is about to go or to change. Its other versions refuse them.
+_PLACEHOLDERS = "deprecated", "warn"
 
 
 class _Adapter(Refitted):
@@ -82,6 +87,21 @@ def _is_plain(value: Any) -> bool:
         or isinstance(value, bool | int | str | tuple)
         or (isinstance(value, float) and math.isfinite(value))
     )
+
+
+def settings_still_taken(name: str, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Give those of a stored model's settings that mean something to the installed version of its library.
+
+    A plugin is saved with every argument of its class, and libraries drop arguments.
+    """
+    kind = plugins.find(plugins.MODELS, name)
+    if not hasattr(kind, "fit"):
+        return dict(stored)
+    taken = {*inspect.signature(kind).parameters, *_OWN_SETTINGS}
+    given = {key: value for key, value in stored.items() if value not in _PLACEHOLDERS}
+    if lost := [f"{key}={value!r}" for key, value in given.items() if key not in taken and value is not None]:
+        log.warning("%s no longer takes %s, so it is opened without.", name, some(lost))
+    return {key: value for key, value in given.items() if key in taken}
 
 
 def adapt(name: str, kind: Any) -> type[Detector]:

@@ -21,6 +21,7 @@ from vadkit.data.features.arrays import Bag, as_bag
 from vadkit.data.features.pooling import MAX_SEGMENTS
 from vadkit.data.runs.folders import MODEL_FILE
 from vadkit.data.runs.seeds import one_run
+from vadkit.detectors.adapter import settings_still_taken
 from vadkit.detectors.registry import ALIASES as DETECTOR_ALIASES
 from vadkit.detectors.registry import DETECTORS, enrol
 from vadkit.errors import VadkitError, check_choice, some
@@ -288,9 +289,8 @@ def load(path: PathLike, *, device: str = "auto") -> Model:
             raise VadkitError(f"{path}: scores the cells of steps, not clips. Open it with vadkit.open_predictor.")
     with open_tensor_file(file, _Saved, kind="model", newest=MODEL_VERSION) as (saved, state):
         plugins.check_stored(saved["name"], file.parent)
-        model = Model(
-            saved["name"], saved["segments"], saved["seed"], device, saved["settings"], saved.get("smooth", 1)
-        )
+        settings = settings_still_taken(saved["name"], saved["settings"])
+        model = Model(saved["name"], saved["segments"], saved["seed"], device, settings, saved.get("smooth", 1))
         model._learner.restore(dict(saved), state)
         model.dim, model.losses, model.classes = saved["dim"], saved["losses"], saved.get("classes", [])
     return model

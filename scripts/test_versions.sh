@@ -37,8 +37,11 @@ if [ ! -x "$work/tools/bin/uv" ]; then
 fi
 uv() { "$work/tools/bin/uv" --quiet --no-python-downloads "$@"; }
 
-rm -rf dist
-uv build --out-dir dist "$checkout"  # by way of an sdist, so that no file of an earlier build gets in
+# From a copy: in the checkout, setuptools would reuse the stale files of an earlier build.
+rm -rf source dist
+mkdir source
+cp -R "$checkout"/{vadkit,setup.cfg,pyproject.toml,README.md,LICENSE} source
+uv build --wheel --out-dir dist source
 wheel="file://$(ls "$PWD"/dist/*.whl)"
 
 has_wheels_for() {

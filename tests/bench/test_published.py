@@ -1,5 +1,6 @@
 """A grid of the protocol `paper`: its settings, its modalities, and the published figures beside its own."""
 
+import re
 import shutil
 from itertools import product
 from pathlib import Path
@@ -11,9 +12,16 @@ import pytest
 import vadkit
 from tests.helpers import write_table
 from vadkit.bench import read_results, run_grid
-from vadkit.bench.analysis.published import matched_cells, matching_notes, read_figures, summarise_matches
+from vadkit.bench.analysis.published import (
+    among_published,
+    matched_cells,
+    matching_notes,
+    read_figures,
+    summarise_matches,
+)
 from vadkit.bench.analysis.study import Study, studies_by_modality
 from vadkit.bench.results import read_description
+from vadkit.cli import main
 from vadkit.protocols.paper.published import table_figures
 
 pytestmark = pytest.mark.usefixtures("in_this_process", "undrawn")
@@ -140,3 +148,29 @@ def test_a_tables_modality_comes_from_embed_from_adbenchs_names_or_from_the_grid
         "image": ["declared", "pictures"],
         "text": ["20news_0", "reviews"],
     }
+
+
+def test_a_method_of_ones_own_stands_among_the_papers_on_the_same_files():
+    cells = pd.concat([group_cells("SVHN", 10, "CV_by_ViT"), group_cells("CIFAR10", 3, "CV_by_ViT")])
+    means = among_published(Study(cells.assign(model="mine:Mine").reset_index(), "image"), "ap")[0]
+    assert len(means) == 19
+    assert means[["mine:Mine", "devnet, published"]].tolist() == pytest.approx([0.095, published_ap("SVHN")])
+
+
+def test_one_command_makes_the_papers_tables_that_the_data_allow_and_names_the_rest(shared, capsys):
+    pytest.importorskip("xgboost")
+    for name in ("Classical/45_wine.npz", "NLP_by_BERT/20news_3.npz"):
+        Path("data", name).parent.mkdir(parents=True)
+        Path("data", name).symlink_to(shared / "adbench" / name)
+    command = ["bench", "paper", "--data", "data", "--override", "seeds=1"]
+    assert main([*command, "model=XGBoost", "experiment=count,video,foundation"]) == 0
+    printed = capsys.readouterr().out
+    assert printed.startswith("7 cells") and "Made: Table 24, 30, 47, 48, 49, 50, 51, 52, 53, 54, 55\n" in printed
+    assert all(text in printed for text in ("NLP_by_RoBERTa", "CV_by_I3D", "none of the chosen", "passed over: 1"))
+    links = re.findall(r'href="([^":]+)"', Path("results/wsadbench/report.html").read_text())
+    assert links and all(Path("results/wsadbench", link).exists() for link in links)
+    assert set(read_results("results/wsadbench/count")["protocol"]) == {"paper"}
+    own = {"model": ["xgboost", "auto"], "experiment": "count", "seeds": 1}
+    planned = vadkit.bench.reproduce_paper("data", overrides=own, dry_run=True)
+    assert (planned["stored"], planned["to_run"]) == (7, 7)
+    assert main([*command, "label_ratio=0.1"]) == main([*command, "--out", "results/wsadbench/count"]) == 2

@@ -49,6 +49,7 @@ def available() -> dict[str, dict[str, dict[str, Any]]]:
         "grids": {
             path.stem: _entry(path.read_text().partition("\n")[0].lstrip("# "), None)
             for path in sorted(SHIPPED.glob("*.toml"))
-        },
+        }
+        | {"paper": _entry("all of these that the data allow, under the paper's protocol, with their tables", None)},
         "datasets": {name: _entry(dataset.description, None) for name, dataset in DATASETS.items()},
     }

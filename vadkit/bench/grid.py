@@ -32,7 +32,9 @@ Axes = dict[str, list[Any]]  # a product of these gives cells
 def find_grid(name: str) -> Path:
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
     if not Path(name).is_file() and name not in shipped:
-        raise VadkitError(f"{name}: no such file. Give a TOML file, or one of the paper's grids: {some(shipped, 20)}.")
+        raise VadkitError(
+            f"{name}: no such file. Give a TOML file, or one of the paper's grids: {some([*shipped, 'paper'], 20)}."
+        )
     return Path(name) if Path(name).is_file() else shipped[name]
 
 

@@ -1,13 +1,15 @@
 """Run a grid of experiments. It resumes when run again, and vadkit report makes its tables and figures."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import vadkit
 from vadkit.cli.options import key_and_value
 
 EXAMPLE = """  vadkit bench grid.toml --out results/mine
-  vadkit bench ratio --data adbench/Classical --override model=devnet,xgboost seeds=3"""
+  vadkit bench ratio --data adbench/Classical --override model=devnet,xgboost seeds=3
+  vadkit bench paper --data adbench --override model=xgboost    # each of the paper's tables that the data allow"""
 
 _SHOWN = 10
 
@@ -21,7 +23,11 @@ def _override(text: str) -> tuple[str, Any]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("grid", metavar="GRID", help="a TOML file of train's options, or one of the paper's grids in `vadkit list`")
+    add(
+        "grid",
+        metavar="GRID",
+        help="a TOML file of train's options, one of the paper's grids in `vadkit list`, or paper",
+    )
     add("--out", metavar="FOLDER", help="where to write (results/GRID)")
     add("--data", metavar="FOLDER", help="where the grid's paths start (the grid's own folder)")
     add("--override", nargs="+", action="extend", type=_override, metavar="KEY=A,B", help="replace a key of the grid")
@@ -37,12 +43,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: dict[str, Any]) -> dict[str, Any]:
     overrides = dict(options.pop("override") or ())
-    return vadkit.bench.run_grid(
-        **{key: value for key, value in options.items() if value is not None}, overrides=overrides
-    )
+    grid = options.pop("grid")
+    given = {key: value for key, value in options.items() if value is not None}
+    if grid != "paper" or Path(grid).is_file():
+        return vadkit.bench.run_grid(grid, **given, overrides=overrides)
+    if "data" not in given:
+        raise vadkit.VadkitError("The paper's experiments need --data FOLDER, where you keep their data.")
+    return vadkit.bench.reproduce_paper(**given, overrides=overrides)
+
+
+def _describe_paper(result: dict[str, Any]) -> str:
+    def labels(entries: list[dict[str, Any]]) -> str:
+        tables = dict.fromkeys(each["label"].split()[1] for each in entries if each["label"].startswith("Table"))
+        figures = [f"the figure of {each['subject']}" for each in entries if each["label"].startswith("Figure")]
+        return "; ".join([f"Table {', '.join(tables)}", *figures] if tables else figures)
+
+    is_run = "report" in result
+    ending = f"run; {result['failures']:,} failed" if is_run else "to run"
+    lines = [f"{result['cells']:,} cells: {result['stored']:,} already stored, {result['to_run']:,} {ending}"]
+    lines += ["", f"{'Made' if is_run else 'The data allow'}: {labels(result['made']) or 'nothing'}"]
+    for reason in dict.fromkeys(each["reason"] for each in result["not_made"]):
+        lines += [f"Not made: {labels([each for each in result['not_made'] if each['reason'] == reason])}. {reason}"]
+    if result["passed_over"]:
+        lines.append(f"Files of other encoders than the paper's, passed over: {len(result['passed_over']):,}")
+    return "\n".join([*lines, "", f"Report: {result['report']}"] if is_run else lines)
 
 
 def describe(result: dict[str, Any]) -> str:
+    if "made" in result:
+        return _describe_paper(result)
     counts = f"{result['cells']:,} cells: {result['stored']:,} already stored, {result['to_run']:,}"
     causes = [
         f"  {message}" + f" (and {cells - 1:,} more for this cause)" * (cells > 1)

@@ -96,10 +96,9 @@ class _Report(NamedTuple):
         """Write one modality's files, and give what the page shows of it."""
         compared, count = comparisons(study)
         leak, prefix = published.leak_note(study), f"{study.modality}-" if self.is_mixed else ""
-        beside = list(sections.published_items(study, matched, self.compare))
         items = [
             _written(_for_modality(item, study, leak, is_mixed=self.is_mixed), self.stage)
-            for item in sections.items(study, compared, beside, self.folder, progress=self.progress)
+            for item in sections.items(study, compared, matched, self.compare, self.folder, progress=self.progress)
             if item.content is not None
         ]
         by_data = study.by_data(study.metric).rename(index=dict(enumerate(study.titles)), level="scenario")

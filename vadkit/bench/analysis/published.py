@@ -14,6 +14,7 @@ from vadkit.protocols.paper.data_sets import FILE_COUNTS, GROUPS, describe_group
 from vadkit.protocols.paper.published import WHOLE_MODALITY
 from vadkit.protocols.paper.settings import LEAK, describe_settings
 
+PUBLISHED = ", published"  # after the name of a method whose figures are the paper's
 _METRICS = ("ap", "auc", "ece")
 # A user's file has no column for these, so its figures are taken to be without them.
 _SWITCHES = ("unlabelled", "flip_normal", "flip_anomaly", "cleanlab", "platt", "ood", "bag_size")
@@ -40,6 +41,7 @@ def read_figures(path: Path) -> pd.DataFrame:
 
 def _shipped_figures(modality: str) -> pd.DataFrame:
     figures = pd.DataFrame(published.video_figures() if modality == "video" else published.table_figures())
+    figures["dataset"] = figures["dataset"].str.lower()
     # Table 12 repeats some of Tables 23 and 24, which come first this way.
     return figures.dropna(axis=1, how="all").sort_values("table", ascending=False, kind="stable")
 
@@ -122,14 +124,38 @@ def matched_cells(study: Study, theirs: pd.DataFrame | None = None) -> pd.DataFr
         named = [cells[cells["is_plain"]].assign(dataset="", title="")]
     if "modality" in theirs:
         theirs = theirs[theirs["modality"] == study.modality]
-    if "dataset" in theirs:
-        theirs = theirs.assign(dataset=theirs["dataset"].str.lower())
-    others = ("labels", "level") if study.modality == "video" else ("backbone", "segments", "alignment")
-    keys = [key for key in _KEYS if key in theirs and key not in others]
+    keys = _keys(theirs, study.modality)
     theirs = theirs.drop_duplicates(keys).reindex(columns=[*keys, "table", "value"])
     ours = pd.concat(named)
     ours = ours.melt(ours.columns.drop(list(_METRICS)), var_name="metric", value_name="ours")
     return ours.merge(theirs.rename(columns={"value": "published"}), on=keys)
+
+
+def _keys(theirs: pd.DataFrame, modality: str) -> list[str]:
+    others = ("labels", "level") if modality == "video" else ("backbone", "segments", "alignment")
+    return [key for key in _KEYS if key in theirs and key not in others]
+
+
+def among_published(study: Study, metric: str) -> pd.DataFrame:
+    """Give the study's methods and all the paper's by scenario, each as its mean over the same files.
+
+    This is where a method or a setting that the paper lacks finds its place.
+    """
+    cells = _described(study)
+    cells = cells[cells["is_paper"] & cells["paper_data_set"].notna()]
+    if cells.empty:
+        return pd.DataFrame()
+    theirs = _shipped_figures(study.modality)
+    theirs = theirs[theirs["metric"] == metric]
+    keys = [key for key in _keys(theirs, study.modality) if key not in ("method", "metric")]
+    cells = _as_the_papers(cells, study.modality)[0]
+    files = cells[["scenario", "name", *keys]].drop_duplicates().merge(theirs, on=keys)
+    if files.empty:
+        return pd.DataFrame()
+    by_file = files.pivot(index=["scenario", "name"], columns="method", values="value").add_suffix(PUBLISHED)
+    ours = cells.groupby(["scenario", "name", "shown"])[metric].agg(lambda seeds: seeds.mean(skipna=False))
+    by_scenario = by_file.join(ours.unstack("shown")).groupby("scenario")
+    return by_scenario.agg(lambda own: own.mean(skipna=False)).dropna(axis=1, how="all").T
 
 
 def summarise_matches(matched: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from vadkit.bench.analysis.published import summarise_matches, without_repeats
+from vadkit.bench.analysis.conclusion import leaders
+from vadkit.bench.analysis.published import among_published, summarise_matches, without_repeats
 from vadkit.bench.analysis.study import METRICS, Study
 from vadkit.bench.analysis.tables import MISSING, Table, as_table
 
@@ -22,6 +23,18 @@ def means_beside_published(study: Study, matched: pd.DataFrame) -> Table:
     means = _titled(study, summarise_matches(matched, keys)).set_index("metric").rename(index=METRICS)
     table = as_table(means, formats={"difference": "{:+z.3f}".format})
     return table._replace(numbers=_titled(study, summarise_matches(matched, [*keys, "title"])))
+
+
+def among_published_table(study: Study, metric: str) -> Table | None:
+    """Give methods by scenarios, the highest mean first and the best of each scenario in bold."""
+    if (means := among_published(study, metric)).empty:
+        return None
+    means = means.loc[means.mean(axis=1).sort_values(ascending=False, kind="stable").index]
+    means.columns = [study.titles[number] for number in means.columns]
+    best = set()
+    for place, title in enumerate(means, 1):
+        best |= {(means.index.get_loc(method), place) for method in leaders(means[title])}
+    return as_table(means.rename_axis("method"))._replace(best=best)
 
 
 def _beside(row: pd.Series) -> str:

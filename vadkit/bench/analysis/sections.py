@@ -14,7 +14,7 @@ from vadkit.bench.analysis import figures, paper_tables, statistics, tables
 from vadkit.bench.analysis.comparisons import Comparison
 from vadkit.bench.analysis.conclusion import rank_verdict
 from vadkit.bench.analysis.meta_features import stored_meta_features
-from vadkit.bench.analysis.published_tables import means_beside_published, papers_tables
+from vadkit.bench.analysis.published_tables import among_published_table, means_beside_published, papers_tables
 from vadkit.bench.analysis.study import METRICS, Study
 from vadkit.bench.analysis.tables import Table, as_table
 from vadkit.bench.analysis.transfer import transfer_tables
@@ -169,33 +169,46 @@ def _meta(study: Study, folder: Path, progress: bool) -> Iterator[Item]:
             yield Item(f"correlations-{number + 1}", "Meta-features", as_table(values, 2), caption, True)
 
 
-def published_items(study: Study, matched: pd.DataFrame, source: Path | None) -> Iterator[Item]:
-    """`source` is the user's file of figures. Without one they are the paper's."""
+def _beside_published(study: Study, matched: pd.DataFrame, source: Path | None) -> Iterator[Item]:
     heading = "Beside the published figures"
-    if matched.empty:
-        return
-    caption = "The means over seeds and then over files, with the deviation between the seeds' means."
-    if source is None:
-        caption += f" {CREDIT}"
-    else:
-        caption += f" The published figures are those of {source}."
-        if (matched["dataset"] == "").all():
-            caption += " It names no data sets, so its means may be over others."
-        if not matched["is_paper"].all():
-            caption += " WSADBench's are for the protocol paper, whose leak raises them on small tables."
-    yield Item("published", heading, means_beside_published(study, matched), caption)
-    for number, subject, table in papers_tables(study, matched) if source is None else ():
+    if not matched.empty:
+        caption = "The means over seeds and then over files, with the deviation between the seeds' means."
+        caption += f" {CREDIT if source is None else _about_source(matched, source)}"
+        yield Item("published", heading, means_beside_published(study, matched), caption)
+    for metric in ("ap", "auc") if source is None else ():
+        caption = f"Mean {METRICS[metric]} of this grid's methods and of the paper's, all on the same files. {CREDIT}"
+        yield Item(f"among-published-{metric}", heading, among_published_table(study, metric), caption, True)
+
+
+def _about_source(matched: pd.DataFrame, source: Path) -> str:
+    about = f"The published figures are those of {source}."
+    if (matched["dataset"] == "").all():
+        about += " It names no data sets, so its means may be over others."
+    if not matched["is_paper"].all():
+        about += " WSADBench's are for the protocol paper, whose leak raises them on small tables."
+    return about
+
+
+def _papers_tables(study: Study, matched: pd.DataFrame) -> Iterator[Item]:
+    for number, subject, table in papers_tables(study, matched):
         caption = (
             f"The paper's Table {number}{': ' if subject else ''}{subject}. Each entry is the mean ± the deviation "
             f"between seeds (and the published figure, and the difference). {CREDIT}"
         )
-        yield Item(f"paper-table-{number}", heading, table, caption, True)
+        yield Item(f"paper-table-{number}", "The paper's tables", table, caption, True)
 
 
 def items(
-    study: Study, compared: list[Comparison], published: list[Item], folder: Path, *, progress: bool
+    study: Study,
+    compared: list[Comparison],
+    matched: pd.DataFrame,
+    source: Path | None,
+    folder: Path,
+    *,
+    progress: bool,
 ) -> Iterator[Item]:
-    yield from published
+    """`matched` has published figures: those of the user's file `source`, or else the paper's."""
+    yield from _beside_published(study, matched, source)
     yield from _scores(study, compared, is_single=len(compared) == 1)
     if not study.has(study.metric):
         return
@@ -206,3 +219,5 @@ def items(
     yield Item("anova", f"ANOVA of {metric}", table, f"Each term's share of the sum of squares of {metric}.")
     yield from _meta(study, folder, progress)
     yield Item("cost", "Cost", tables.cost_table(study), "The cost of each method: medians over its cells.")
+    if source is None and not matched.empty:
+        yield from _papers_tables(study, matched)

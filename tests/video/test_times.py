@@ -123,6 +123,19 @@ def test_the_times_within_a_clip_follow_a_gap_and_a_very_long_one_is_named(clean
     assert "no frame from 1.6 s to 3601.6 s" in meta["warnings"][0]
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_a_video_with_a_gap_ends_one_usual_frame_after_its_last(tmp_path, name):
+    path = write_video(tmp_path / name, 50, times=[*range(10), *range(25 * 39599 + 10, 25 * 39599 + 50)], bf="0")
+    assert read(path)[1]["seconds"] == pytest.approx(39599 + 50 / 25, abs=1e-3)
+
+
+def test_damage_at_the_end_fills_no_gap_long_before_it(tmp_path):
+    path = write_video(tmp_path / "a.mkv", FRAMES, times=[*range(10), *range(400, 390 + FRAMES)], bf="0")
+    wipe(path, 95, FRAMES)
+    numbers, meta, _ = read(path)
+    assert numbers == list(range(95)) and "errors from 19.4 s on" in meta["warnings"][0]
+
+
 @pytest.mark.parametrize("name", ["p.mkv", "b.ts"])
 def test_times_count_from_the_sound_where_the_picture_starts_late(clean, tmp_path, name):
     _, meta, timeline = read(restamp(clean(name), tmp_path / name, lambda number: 2, sound=True))

@@ -21,9 +21,10 @@ class ClipQueue(Generic[Item]):
         self._is_closed = False
         self._changed = threading.Condition()
 
-    def put(self, item: Item, size: int) -> None:
-        """Wait for room. An empty queue takes any size, and a closed one drops the item."""
+    def put(self, item: Item, size: int) -> bool:
+        """Wait for room, and tell whether it was full. An empty queue takes any size; a closed one drops the item."""
         with self._changed:
+            was_full = not self._has_room(size)
             self._offered_sizes.append(size)
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._is_closed or self._has_room(size))
@@ -32,6 +33,7 @@ class ClipQueue(Generic[Item]):
                 self._items.append((item, size))
                 self._bytes += size
                 self._changed.notify_all()
+            return was_full
 
     def take(self, most: int, *, wait: bool) -> list[Item]:
         """Take a batch. It is empty once the queue is closed and drained or, without `wait`, in a lull."""

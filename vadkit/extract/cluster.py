@@ -3,7 +3,6 @@
 import os
 import threading
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import closing
 from functools import lru_cache, partial
 from pathlib import Path
@@ -21,6 +20,7 @@ from vadkit.extract.engines import start_engines
 from vadkit.extract.engines.base import Engine
 from vadkit.extract.frozen import FrozenBackbone
 from vadkit.extract.pipeline import Pipeline
+from vadkit.extract.planning import longest_first
 from vadkit.extract.progress import Progress
 from vadkit.extract.settings import Settings
 from vadkit.extract.summary import Summary
@@ -47,23 +47,28 @@ def _take_share_of_cores(workers_a_machine: int) -> None:
         torch.set_num_threads(max(1, min(usable_cores(), (os.cpu_count() or 1) // workers_a_machine)))
 
 
-def _extract_video(source: Source, store: Path, recipe: Recipe, settings: Settings, workers_a_machine: int) -> Summary:
+def _extract_video(
+    video: tuple[Source, int], store: Path, recipe: Recipe, settings: Settings, workers_a_machine: int
+) -> Summary:
+    """Take a video with its estimated frames."""
+    lengths = dict([video])
     if not (store / STORE_FILE).exists():
         raise VadkitError(f"{store}: a worker cannot see it. Put the store on a file system that all share.")
     summary = Summary(store=store)
-    with _one_video_at_a_time, closing(Progress(summary, {source: 0}, show=False)) as progress:
+    with _one_video_at_a_time, closing(Progress(summary, lengths, show=False)) as progress:
         _take_share_of_cores(workers_a_machine)
-        Pipeline(store, recipe, settings, _worker_engines(settings, recipe), progress).run([source])
+        Pipeline(store, recipe, settings, _worker_engines(settings, recipe), progress).run(lengths)
     return summary
 
 
 def run_on_cluster(
-    client: Any, sources: Sequence[Source], recipe: Recipe, settings: Settings, progress: Progress
+    client: Any, lengths: dict[Source, int], recipe: Recipe, settings: Settings, progress: Progress
 ) -> None:
     machines = Counter(urlsplit(address).hostname for address in client.nthreads())
     store, most = progress.summary.store.absolute(), max(machines.values(), default=1)
     task = partial(_extract_video, store=store, recipe=recipe, settings=settings, workers_a_machine=most)
-    for source, done in map_on_cluster(client, task, sources):
+    videos = [(source, lengths[source]) for source in longest_first(lengths)]
+    for (source, _), done in map_on_cluster(client, task, videos):
         if done is None:
             progress.failed(source, f"{source.path}: every worker that tried it died. Give them more memory or time.")
             continue

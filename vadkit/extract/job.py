@@ -16,12 +16,12 @@ from vadkit._runtime.cluster import connect, parse_shard
 from vadkit.data.features.store_writer import check_recipe, create_store
 from vadkit.errors import VadkitError
 from vadkit.extract.engines import start_engines
+from vadkit.extract.old_videos import confirm_old_videos
 from vadkit.extract.pipeline import Pipeline
 from vadkit.extract.planning import (
     allows_quick_feed,
     estimate_frames,
     is_finished,
-    longest_first,
     shard_of,
     steps_version_of,
 )
@@ -155,12 +155,12 @@ def _extract(
         with connect(scheduler) as client:
             create_store(store, backbone.recipe, settings.weights)
             with closing(Progress(summary, lengths, show=show_progress)) as progress:
-                run_on_cluster(client, longest_first(lengths), backbone.recipe, settings, progress)
+                run_on_cluster(client, lengths, backbone.recipe, settings, progress)
     elif lengths:
         engines = start_engines(backbone, settings)
         create_store(store, backbone.recipe, settings.weights)
         with closing(Progress(summary, lengths, show=show_progress)) as progress:
-            Pipeline(store, backbone.recipe, settings, engines, progress).run(list(lengths))
+            Pipeline(store, backbone.recipe, settings, engines, progress).run(lengths)
     # Another shard's dead draft is its saved progress, and not ours to remove.
     if not share:
         remove_dead_drafts(store)
@@ -193,4 +193,6 @@ def _unfinished(sources: list[Source], settings: Settings, summary: Summary) -> 
                 summary.skipped.append(source.id)
                 continue
         unfinished.append(source)
-    return unfinished
+    confirmed = set(confirm_old_videos(summary.store, unfinished, settings.fps))
+    summary.skipped = sorted([*summary.skipped, *(source.id for source in confirmed)])
+    return [source for source in unfinished if source not in confirmed]

@@ -1,19 +1,21 @@
 """Producers and consumers: decoders fill one queue of pieces, and each engine empties it."""
 
+import logging
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import closing
-from itertools import cycle
+from itertools import chain, cycle
 from pathlib import Path
 
 import numpy as np
 
+from vadkit.data.features.meta import READER_VERSION
 from vadkit.data.features.recipe import Recipe
 from vadkit.data.features.store_writer import VideoWriter
 from vadkit.extract.clip_queue import ClipQueue
 from vadkit.extract.engines.base import Engine
+from vadkit.extract.feeding import Feeder, QueuedPiece, decoders_and_threads
 from vadkit.extract.planning import is_finished
 from vadkit.extract.progress import Progress
 from vadkit.extract.settings import Settings
@@ -21,13 +23,12 @@ from vadkit.extract.steps_task import StepsTask
 from vadkit.extract.stepwise import cut_for
 from vadkit.extract.summary import Stopwatch
 from vadkit.extract.video_task import VideoTask
-from vadkit.video.cutting import Piece
 from vadkit.video.messages import Request
 from vadkit.video.process import Decoder
 from vadkit.video.sources import Source, describe_source
 
-_MAX_DECODERS = 16
-_MAX_THREADS_A_DECODER = 8
+log = logging.getLogger(__name__)
+
 _MAX_QUEUED_CLIPS = 256
 _LOCK_RETRY_SECONDS = 0.2
 
@@ -40,10 +41,13 @@ class Pipeline:
     ) -> None:
         self._store, self._recipe, self._settings = store, recipe, settings
         self._engines, self._progress = engines, progress
-        self._queue: ClipQueue[tuple[VideoTask, Piece]] = ClipQueue(
+        self._queue: ClipQueue[QueuedPiece] = ClipQueue(
             max_bytes=sum(engine.queue_bytes for engine in engines),
             max_items=min(_MAX_QUEUED_CLIPS, 4 * sum(engine.batch_clips for engine in engines)),
         )
+        self._cores = max(engine.decoding_cores for engine in engines)
+        self._feeder = Feeder(self._queue, self._cores, lambda: self._producers_left)
+        self._lengths: Mapping[Source, int] = {}
         self._waiting: deque[Source] = deque()
         self._tasks: list[VideoTask] = []
         self._producers_left = 0
@@ -51,22 +55,22 @@ class Pipeline:
         self._stopping = threading.Event()
         self._stopwatch = Stopwatch()
 
-    def run(self, sources: Sequence[Source]) -> None:
-        self._waiting.extend(sources)
-        cores = max(engine.decoding_cores for engine in self._engines)
-        decoders = [Decoder() for _ in range(min(cores, len(sources), _MAX_DECODERS))]
-        threads = min(_MAX_THREADS_A_DECODER, cores // len(decoders))
-        self._producers_left = len(decoders)
+    def run(self, lengths: Mapping[Source, int]) -> None:
+        """Extract these videos, which have about so many frames each."""
+        self._lengths = lengths
+        self._waiting.extend(lengths)
+        producers, threads = decoders_and_threads(self._cores, len(lengths))
+        self._producers_left = producers
         gpus = cycle(self._decoding_gpus())
-        with ThreadPoolExecutor(len(decoders) + len(self._engines)) as pool:
+        with ThreadPoolExecutor(producers + len(self._engines)) as pool:
             try:
-                jobs = [pool.submit(self._produce, decoder, threads, next(gpus)) for decoder in decoders]
+                jobs = [pool.submit(self._produce, threads, next(gpus)) for _ in range(producers)]
                 jobs += [pool.submit(self._consume, engine) for engine in self._engines]
                 for job in wait(jobs, return_when=FIRST_EXCEPTION).done:
                     job.result()
             finally:
-                self._stop(decoders)
-        for stopwatch in (self._stopwatch, *(engine.stopwatch for engine in self._engines)):
+                self._stop()
+        for stopwatch in (self._stopwatch, self._feeder.stopwatch, *(engine.stopwatch for engine in self._engines)):
             self._progress.summary.add_times(stopwatch.take())
 
     def _decoding_gpus(self) -> list[int]:
@@ -74,18 +78,17 @@ class Pipeline:
         devices = (str(engine.record["device"]) for engine in self._engines)
         return [int(device.partition(":")[2] or 0) for device in devices]
 
-    def _stop(self, decoders: Sequence[Decoder]) -> None:
+    def _stop(self) -> None:
         with self._lock:
             self._stopping.set()
         # First, so that a decoder killed below is not taken for its video's failure.
         for task in self._tasks:
             task.suspend()
         self._queue.close(drop_items=True)
-        for decoder in decoders:
-            decoder.cancel()
+        self._feeder.cancel()
 
-    def _produce(self, decoder: Decoder, threads: int, gpu: int) -> None:
-        with decoder:
+    def _produce(self, threads: int, gpu: int) -> None:
+        with self._feeder.new_decoder() as decoder:
             while task := self._claim_next():
                 with task.failing_alone():
                     self._feed(task, decoder, threads, gpu)
@@ -122,19 +125,13 @@ class Pipeline:
         if is_finished(self._store, source, settings.fps):
             return task.skip()
         origin = describe_source(source.path)
-        first_frame = task.resume(f"{origin['fingerprint']} {settings.decoder}")
+        first_frame = task.resume(f"{origin['fingerprint']} {settings.decoder} {READER_VERSION}")
         cut = cut_for([self._recipe])
         request = Request(source.path, settings.decoder, settings.fps, threads, cut, first_frame, gpu=gpu)
-        with closing(decoder.read(request)) as messages:
-            for message in messages:
-                if not task.is_open:
-                    return
-                if isinstance(message, Piece):
-                    self._queue.put((task, message), message.nbytes)
-                else:
-                    self._stopwatch.add("decode", message.cpu_seconds)
-                    used = "pillow" if source.path.is_dir() else settings.decoder
-                    task.describe({"source": origin, "decoder": used, **message.description})
+        if description := self._feeder.feed(task, decoder, request, self._lengths[source]):
+            if settings.decoder == "cuda" and description["decoder"] == "pyav":
+                log.warning("%s: the processor decoded it, as the GPU does not take such a stream.", source.path)
+            task.describe({"source": origin, **description})
 
     def _consume(self, engine: Engine) -> None:
         finish_previous: Callable[[], None] | None = None
@@ -147,10 +144,11 @@ class Pipeline:
                     finish_previous()
                 finish_previous = finish
 
-    def _start(self, engine: Engine, batch: list[tuple[VideoTask, Piece]]) -> Callable[[], None]:
+    def _start(self, engine: Engine, batch: list[QueuedPiece]) -> Callable[[], None]:
         """Submit a batch, and return the call that waits for its rows and stores them."""
         inputs = [[piece.pixels] if piece.pixels else piece.pictures for _, piece in batch]
-        clips, borders = [clip for own in inputs for clip in own], np.cumsum([len(own) for own in inputs])[:-1]
+        clips = list(chain.from_iterable(inputs))
+        borders = np.cumsum([len(own) for own in inputs])[:-1]
         collect = engine.submit(clips) if clips else lambda: (np.empty(0), {})
         places = [(task, piece._replace(pixels=[])) for task, piece in batch]
 

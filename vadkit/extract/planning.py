@@ -3,14 +3,14 @@
 import heapq
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from vadkit._io.files import map_array
 from vadkit._runtime.machine import usable_cores
-from vadkit.data.features.meta import Meta
+from vadkit.data.features.meta import READER_VERSION, Meta
 from vadkit.data.features.recipe import read_recipes
 from vadkit.data.features.store import STORE_FILE, array_path, open_array, read_meta, read_store_file, step_array_path
 from vadkit.data.features.store_writer import write_meta
@@ -37,7 +37,7 @@ def steps_version_of(store: Path, backbone: str) -> int | None:
     return recipe.steps_version if recipe and recipe.has_steps and recipe.backbone == backbone.lower() else None
 
 
-def _stored_meta(store: Path, video: str) -> Meta | None:
+def _meta_if_whole(store: Path, video: str) -> Meta | None:
     """Return None unless the store has the whole video."""
     try:
         meta = read_meta(store, video)
@@ -53,10 +53,16 @@ def _stored_meta(store: Path, video: str) -> Meta | None:
 
 
 def is_finished(store: Path, source: Source, fps: float | None) -> bool:
-    """Tell whether the store has this very content, updating what may change without new features."""
-    meta = _stored_meta(store, source.id)
+    """Tell whether the store has this very content, as this release reads it."""
+    meta = stored_meta_of(store, source, fps)
+    return meta is not None and meta.get("reader_version", 0) >= READER_VERSION
+
+
+def stored_meta_of(store: Path, source: Source, fps: float | None) -> Meta | None:
+    """Give None unless the store has this very content. Update what may change without new features."""
+    meta = _meta_if_whole(store, source.id)
     if meta is None:
-        return False
+        return None
     now, earlier = describe_source(source.path, meta["source"]), Path(meta["source"]["path"])
     if now["fingerprint"] != meta["source"]["fingerprint"]:
         if earlier.exists() and not earlier.samefile(source.path):
@@ -64,48 +70,54 @@ def is_finished(store: Path, source: Source, fps: float | None) -> bool:
                 f"the store's {source.id!r} is another video, {earlier}. Give a folder above both, rename "
                 "one, or choose another --out."
             )
-        return False
-    updated = {**meta, "source": now}
+        return None
+    updated: Meta = {**meta, "source": now}
     if fps and not meta["has_timestamps"] and fps != meta["fps"]:
         if "step_start_frames" in meta:  # its steps and speeds depend on the rate
-            return False
+            return None
         starts = [round(frame / fps, 6) for frame in range(0, meta["frames"], CLIP_FRAMES)]
-        updated.update(fps=fps, seconds=round(meta["frames"] / fps, 6), clip_start_seconds=starts)
+        updated.update({"fps": fps, "seconds": round(meta["frames"] / fps, 6), "clip_start_seconds": starts})
     if fps and ASSUMED_RATE in meta.get("warnings", ()):
         updated["warnings"] = [warning for warning in meta["warnings"] if warning != ASSUMED_RATE]
     if updated != meta:
         write_meta(store, source.id, updated)
-    return True
+    return updated
 
 
-def estimate_frames(sources: Sequence[Source]) -> tuple[dict[Source, int], dict[Source, str]]:
-    """Return each video's length by its header, and what is wrong with those refused at a glance.
-
-    Decoder processes do the reading, since merely opening a bad file can crash or hang.
-    """
+def share_among_decoders(sources: Sequence[Source], work: Callable[[Decoder, Source], None]) -> None:
+    """Do a little work on each video in decoder processes, since merely opening a bad file can crash or hang."""
     decoders = [Decoder() for _ in range(min(usable_cores(), 8, 1 + len(sources) // 100))]
-    lengths = dict.fromkeys(sources, 0)
-    refused: dict[Source, str] = {}
     waiting = list(sources)
 
-    def probe(decoder: Decoder) -> None:
+    def take_turns(decoder: Decoder) -> None:
         with decoder, suppress(IndexError):
             while source := waiting.pop():
-                try:
-                    if source.path.is_file() or source.path.is_dir():  # a named pipe would block
-                        lengths[source] = decoder.estimate_frames(source.path)
-                except DecoderLost:
-                    pass  # perhaps not the file's fault: it gets its turn
-                except VadkitError as error:
-                    refused[source] = f"{source.path}: {error}"
+                work(decoder, source)
 
     with ThreadPoolExecutor(len(decoders)) as pool:
         try:
-            list(pool.map(probe, decoders))
+            list(pool.map(take_turns, decoders))
         finally:
             waiting.clear()
             for decoder in decoders:
                 decoder.cancel()
+
+
+def estimate_frames(sources: Sequence[Source]) -> tuple[dict[Source, int], dict[Source, str]]:
+    """Return each video's length by its header, and what is wrong with those refused at a glance."""
+    lengths = dict.fromkeys(sources, 0)
+    refused: dict[Source, str] = {}
+
+    def probe(decoder: Decoder, source: Source) -> None:
+        try:
+            if source.path.is_file() or source.path.is_dir():  # a named pipe would block
+                lengths[source] = decoder.read_header(source.path).frames
+        except DecoderLost:
+            pass  # perhaps not the file's fault: it gets its turn
+        except VadkitError as error:
+            refused[source] = f"{source.path}: {error}"
+
+    share_among_decoders(sources, probe)
     return lengths, refused
 
 

@@ -1,13 +1,16 @@
 """The pipeline's handle on a decoder process."""
 
+import sys
 from collections.abc import Generator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from vadkit._runtime.children import LOST, Child
 from vadkit.errors import VadkitError, our_fault
-from vadkit.video.cutting import Piece
+from vadkit.video.cutting import Cut, Piece
 from vadkit.video.messages import Failed, Finished, Heartbeat, Request
+from vadkit.video.readers.base import Header
+from vadkit.video.segments import Survey
 from vadkit.video.shared import Arena, Parcel
 
 STALL_SECONDS = 30.0
@@ -46,10 +49,16 @@ class Decoder:
                 raise
             yield from self._ask(request)
 
-    def estimate_frames(self, path: Path) -> int:
-        (finished,) = self._ask(Request(path))
-        assert isinstance(finished, Finished)
-        return finished.description["frames"]
+    def read_header(self, path: Path) -> Header:
+        return Header(**self._answer_to(Request(path, asks_for="header")))
+
+    def survey(self, request: Request) -> Survey:
+        """Raise VadkitError for a video that only one decoder can read."""
+        return Survey(**self._answer_to(request._replace(asks_for="survey")))
+
+    def describe(self, path: Path, fps: float | None) -> dict[str, Any]:
+        """Decode a whole video for its description alone."""
+        return self._answer_to(Request(path, fps=fps, cut=Cut(), first_frame=sys.maxsize))
 
     def cancel(self) -> None:
         """From any thread: make a waiting `read` fail now."""
@@ -61,6 +70,11 @@ class Decoder:
         if child := self._child:
             self._child = self._arena = None
             child.close()
+
+    def _answer_to(self, request: Request) -> dict[str, Any]:
+        (finished,) = self._ask(request)
+        assert isinstance(finished, Finished)
+        return finished.description
 
     def _ask(self, request: Request) -> Generator[Piece | Finished, None, None]:
         if self._child is None:

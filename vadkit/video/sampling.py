@@ -11,6 +11,8 @@ from vadkit.data.features.recipe import Recipe
 
 # Resized frames are float32, so a frame with fewer times their pixels is smaller as it is.
 _WORTH_SHRINKING = 4
+# Every so many clips, one is computed however still it is, so that a decoder which starts there decides as any other.
+MOST_CLIPS_A_REFERENCE = 32
 
 
 class Sampling(NamedTuple):
@@ -34,7 +36,7 @@ class Sampler:
             from vadkit.video.stillness import Stillness
 
             self._stillness = Stillness()
-        self.still_clips = 0
+        self._clips = self.still_clips = 0
 
     def shrink(self, rgb: np.ndarray) -> np.ndarray:
         if not self._size or rgb.shape[0] * rgb.shape[1] <= _WORTH_SHRINKING * self._size[0] * self._size[1]:
@@ -47,6 +49,9 @@ class Sampler:
 
     def pack(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Give a clip's shrunk frames as runs (n, height, width, 3) of one size each, or nothing if it is still."""
+        if self._stillness and self._clips % MOST_CLIPS_A_REFERENCE == 0:
+            self._stillness.forget()
+        self._clips += 1
         if self._stillness and self._stillness.is_still(frames):
             self.still_clips += 1
             return []

@@ -18,6 +18,10 @@ class Stillness:
     def __init__(self) -> None:
         self._reference: Sequence[np.ndarray] = ()
 
+    def forget(self) -> None:
+        """Make the next clip the reference."""
+        self._reference = ()
+
     def is_still(self, frames: Sequence[np.ndarray]) -> bool:
         """Take the next clip's RGB frames."""
         if self._reference and not any(map(_has_changed, self._reference, frames)):

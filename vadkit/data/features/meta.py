@@ -4,6 +4,9 @@ from typing import TypedDict
 
 from vadkit._io.documents import Count, Positive, Rate
 
+# Raised whenever some videos get other frames or times than before. `extract.old_videos` says which those may be.
+READER_VERSION = 1
+
 
 class Origin(TypedDict, total=False):
     path: str
@@ -16,6 +19,8 @@ class Meta(TypedDict, total=False):
     """Someone else's arrays have none of these."""
 
     source: Origin
+    decoder: str
+    reader_version: Count
     frames: Positive
     fps: Rate | None
     seconds: float | None  # at its end; the first frame is at 0 unless the sound starts earlier

@@ -19,7 +19,17 @@ class Frame(NamedTuple):
     held: bool = False  # stands in for a frame that was lost
 
 
+class Header(NamedTuple):
+    """What can be told of a video without decoding it."""
+
+    frames: int  # a guess, for progress and sharding only
+    is_plain: bool = True  # one video stream, with timestamps, that starts with its sound
+    has_rare_colours: bool = False  # a matrix that FFmpeg's scaler does not take
+
+
 class Reader:
+    name: str  # as a video's description records it
+
     def __init__(self, path: Path, *, fps: float | None, threads: int) -> None:
         """`fps` serves only where the source has no timing of its own."""
         self.path, self.fps, self.threads = path, fps, threads
@@ -30,8 +40,7 @@ class Reader:
         self.start_seconds = 0.0  # what a player's clock shows at the first frame
         self.last_frame_seconds: float | None = None  # how long the last frame is shown, where that is not 1 / fps
 
-    def estimate_frames(self) -> int:
-        """Guess the length quickly, for progress and sharding only."""
+    def read_header(self) -> Header:
         raise NotImplementedError
 
     def frames(self) -> Iterator[Frame]:

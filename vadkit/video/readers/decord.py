@@ -21,8 +21,10 @@ def _read(video: decord.VideoReader, frames: range) -> np.ndarray:
 
 
 class DecordReader(PyAvReader):
+    name = "decord"
+
     def frames(self) -> Iterator[Frame]:
-        self.estimate_frames()  # refuses what is no video, or past the limits, in the usual words
+        self.read_header()  # refuses what is no video, or past the limits, in the usual words
         try:
             video = decord.VideoReader(str(self.path), num_threads=self.threads)
             self.fps = video.get_avg_fps()

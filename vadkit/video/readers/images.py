@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from vadkit.errors import VadkitError, some
-from vadkit.video.readers.base import Frame, Reader, check_frame_size, too_large
+from vadkit.video.readers.base import Frame, Header, Reader, check_frame_size, too_large
 from vadkit.video.sources import frame_files
 
 
@@ -35,8 +35,10 @@ def to_rgb(image: Image.Image) -> np.ndarray:
 
 
 class ImageFolderReader(Reader):
-    def estimate_frames(self) -> int:
-        return len(frame_files(self.path)[0])
+    name = "pillow"
+
+    def read_header(self) -> Header:
+        return Header(len(frame_files(self.path)[0]))
 
     def frames(self) -> Iterator[Frame]:
         files, others = frame_files(self.path)

@@ -49,8 +49,8 @@ def _demux(container: Any, stream: Any, losses: Losses, complained: Callable[[],
             break
         except (av.FFmpegError, IndexError):  # IndexError: damage made up a new stream
             errors += 1
-    if errors:
-        losses.note_damage()
+    # Noted only when the decoder gets here, since the packets may be read far ahead of it.
+    losses.ends_in_damage = complained() or errors > 0
     yield None
 
 
@@ -65,7 +65,7 @@ def read_packets(
 def decode_frames(packets: Packets, stream: Any, losses: Losses, complained: Callable[[], bool]) -> Iterator[Decoded]:
     is_avi, is_timed = stream.container.format.name == "avi", has_timestamps(stream.container)
     for count, packet in enumerate(packets):
-        damaged = packet is not None and packet.is_corrupt
+        damaged = losses.ends_in_damage if packet is None else packet.is_corrupt
         if packet is not None:
             if not count:
                 losses.start = first_stamp(packet, stream)

@@ -10,14 +10,15 @@ from av.container import InputContainer
 
 from vadkit.errors import VadkitError, some
 from vadkit.video.readers import streams
-from vadkit.video.readers.base import ASSUMED_RATE, MAX_FRAME_PIXELS, Frame, Reader, check_frame_size
+from vadkit.video.readers.base import ASSUMED_RATE, MAX_FRAME_PIXELS, Frame, Header, Reader, check_frame_size
 from vadkit.video.readers.packets import decode_frames, ffmpeg_complaints, read_packets
-from vadkit.video.readers.pixels import Converter
+from vadkit.video.readers.pixels import KNOWN_MATRICES, Converter
 from vadkit.video.timing.clock import Clock
 from vadkit.video.timing.losses import MAX_HELD_SECONDS, Losses
 
 _REMEDY = "Check that it plays, and replace or remove it."
 _FALLBACK_RATE = 25.0
+_LEAST_LATE_START = 0.1  # seconds
 _STEADY_RATE = 0.1  # rounded timestamps alone take an interval less far than this from the mean
 # A doubtful timestamp waits for this many frames. They take memory, and on a live source they are a delay.
 _LEAST_LOOKAHEAD, _MOST_LOOKAHEAD, _LOOKAHEAD_PIXELS = 4, 32, 1 << 27
@@ -31,6 +32,7 @@ def open_input(source: object, **arguments: Any) -> InputContainer:
 
 
 class PyAvReader(Reader):
+    name = "pyav"
     max_read_errors = 100  # in a row
     converter = Converter
     decode = staticmethod(decode_frames)
@@ -55,12 +57,18 @@ class PyAvReader(Reader):
             self.created = streams.creation_time(container.metadata) or streams.creation_time(stream.metadata)
             yield container, stream
 
-    def estimate_frames(self) -> int:
+    def read_header(self) -> Header:
         with ffmpeg_complaints(), self.opened() as (container, stream):
             by_duration = (container.duration or 0) / av.time_base * (streams.stated_rate(stream) or 0)
             # Raw streams state neither: about 0.1 bit a pixel is usual.
             by_size = container.size * 80 / max(1, stream.codec_context.width * stream.codec_context.height)
-            return max(1, round(stream.frames or by_duration or by_size))
+            sound_start, start = streams.sound_start(container), streams.to_seconds(stream.start_time, stream) or 0
+            starts_late = sound_start is not None and start - sound_start > _LEAST_LATE_START
+            return Header(
+                frames=max(1, round(stream.frames or by_duration or by_size)),
+                is_plain=len(container.streams.video) == 1 and streams.has_timestamps(container) and not starts_late,
+                has_rare_colours=stream.codec_context.colorspace not in KNOWN_MATRICES,
+            )
 
     def frames(self) -> Iterator[Frame]:
         with ffmpeg_complaints() as complained, self.opened() as (container, stream):
@@ -101,7 +109,8 @@ class PyAvReader(Reader):
         """A player counts from the start of the sound. Encoders' own delays of a few frames are passed over."""
         if clock.first_stamp is None or (sound := streams.sound_start(container)) is None:
             return
-        if max(0.1, 3.5 * clock.step) < (delay := clock.first_stamp - sound) < MAX_HELD_SECONDS:
+        delay = clock.first_stamp - sound
+        if max(_LEAST_LATE_START, 3.5 * clock.step) < delay < MAX_HELD_SECONDS:
             self.start_seconds = delay
             self.warnings.append(f"its picture starts {delay:.1f} s after its sound, and times count from the sound")
 

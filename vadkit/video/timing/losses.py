@@ -33,7 +33,7 @@ class Losses:
         self._suspect_until = -math.inf  # packets may be missing up to this stamp
         self._awaits_key_frame = self._has_frames = False
         self.start: float | None = None  # the stamp of the first frame, where the file should begin with a whole one
-        self.is_damaged = False
+        self.is_damaged = self.ends_in_damage = False
 
     def note_packet(self, stamp: float | None, *, is_shown: bool) -> None:
         self._packets += 1

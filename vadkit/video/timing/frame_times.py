@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from vadkit.data.features.timeline import CLIP_FRAMES
-from vadkit.video.readers.base import Frame
+from vadkit.video.readers.base import Frame, Reader
 
 
-class Tally:
+class FrameTimes:
     def __init__(self) -> None:
         self.frames = 0
         self.held: list[list[int]] = []
@@ -31,11 +31,12 @@ class Tally:
             self.frames = index + 1
             yield frame
 
-    def times(self, fps: float | None, start: float) -> dict[str, Any]:
-        """Once all are counted, give the fields that time them, with the first frame at `start`."""
-        if not (fps and self._clip):
+    def describe(self, reader: Reader) -> dict[str, Any]:
+        """Once all are counted, give the fields that time them."""
+        if not (reader.fps and self._clip):
             return {"seconds": None, "clip_start_seconds": None}
-        self._end_clip(end := self._clip[-1] + 1 / fps)
+        start, end = reader.start_seconds, self._clip[-1] + (reader.last_frame_seconds or 1 / reader.fps)
+        self._end_clip(end)
         uneven = [(frame, round(start + seconds, 6)) for frame, seconds in self._uneven]
         return {
             "seconds": round(start + end, 6),
@@ -46,5 +47,8 @@ class Tally:
     def _end_clip(self, end: float) -> None:
         """Keep the time of each frame where spreading them evenly over their clip would take one for another."""
         times, self._clip = np.array([*self._clip, end]), []
-        if np.abs(times - np.linspace(times[0], end, len(times))).max() * 2 * (len(times) - 1) > end - times[0]:
+        if len(times) < 3:
+            return
+        even_times, interval = np.linspace(times[0], end, len(times), retstep=True)
+        if np.abs(times - even_times).max() > interval / 2:
             self._uneven += enumerate(times[1:-1].tolist(), self.frames - len(times) + 2)

@@ -11,7 +11,7 @@ from vadkit import VadkitError, open_run, read_labels
 from vadkit._io import files
 from vadkit.cli import main
 from vadkit.data.features.ids import IdIndex
-from vadkit.data.labels.csv_file import VideoLabel, encode_label_csv
+from vadkit.data.labels.csv_file import VideoLabel, encode_label_csv, read_label_csv
 from vadkit.data.labels.lengths import settle_rows
 from vadkit.data.labels.loading import Labels, camera_of, load_labels
 from vadkit.data.labels.splits import split_videos
@@ -224,3 +224,20 @@ def test_train_and_pack_take_the_name_of_the_normal_folder(tmp_path):
     quick = ["--model", "iforest", "--set", "trees=5", "--calibration", "none"]
     assert main(["train", "--features", store, *normal, *quick, "--out", str(tmp_path / "run")]) == 0
     assert {each.video[:5]: each.label for each in open_run(tmp_path / "run").truth} == {"fight": 1, "noFig": 0}
+
+
+def test_a_column_of_train_and_test_is_the_split_under_any_heading(tmp_path):
+    (tmp_path / "l.csv").write_text("video,label,note,Subset\na,0,test,Training\nb,1,fine,test\n")
+    assert [label.split for label in read_label_csv(tmp_path / "l.csv")] == ["train", "test"]
+
+
+@pytest.mark.parametrize("start", ["1\u00a0130,25", "1,130.25", "1.130,25", "1'130.25"])
+def test_seconds_with_their_thousands_set_apart(start, tmp_path):
+    (tmp_path / "l.csv").write_text(f"video;label;start;end\na;1;{start};1 200\n")
+    assert read_label_csv(tmp_path / "l.csv")[0].timed_intervals == ((1130.25, 1200),)
+
+
+def test_an_empty_list_of_a_data_set_is_refused(tmp_path):
+    (tmp_path / "Anomaly_Test.txt").touch()
+    with pytest.raises(VadkitError, match=r"Anomaly_Test\.txt: lists no video"):
+        read_labels(tmp_path / "Anomaly_Test.txt", dataset="ucf-crime")

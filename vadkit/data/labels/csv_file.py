@@ -10,6 +10,7 @@ from typing import Any
 
 from vadkit.data.labels.sheet import Sheet
 from vadkit.data.labels.values import (
+    SPLIT_WORDS,
     escape_bytes,
     parse_frame,
     parse_label,
@@ -102,6 +103,18 @@ def _label(values: dict[str, Any], origin: str) -> VideoLabel:
     )
 
 
+def _name_the_split(sheet: Sheet) -> None:
+    """A column of train and test is the split under any heading. Passing it over would train on the test videos."""
+    columns = sheet.columns
+    if "split" in columns:
+        return
+    for place, heading in enumerate(columns):
+        words = {row[place].strip().casefold() for row in sheet.rows.values() if place < len(row)} - {""}
+        if heading not in _COLUMNS and {SPLIT_WORDS.get(word) for word in words} - {"validation"} == {"train", "test"}:
+            sheet.header[place] = "split"
+            return
+
+
 def read_label_csv(path: Path) -> list[VideoLabel]:
     """Return one label a row, its video named as the file names it."""
     if not (sheet := Sheet.read(path, _COLUMNS, ("video", "label"))):
@@ -109,6 +122,7 @@ def read_label_csv(path: Path) -> list[VideoLabel]:
             f"{path}: has no header with the columns video and label. Add one, such as video,label,start,end; or, "
             "for a public data set's own file, give --dataset."
         )
+    _name_the_split(sheet)
     if unknown := [name for name in sheet.columns if name and name not in _COLUMNS]:
         log.warning("%s: ignoring the columns %s. The known ones: %s.", path, some(unknown), some(_COLUMNS))
     labels = [label for _, label in sheet.parse(_label)]

@@ -82,6 +82,8 @@ def parse_seconds(text: str) -> float | None:
         return None
     if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
         raise ValueError("could be thousands or decimals. Write seconds with a decimal point, such as 83.5")
+    if grouped := re.fullmatch(r"([0-9]{1,3})(?:['\s]|,(?=.*\.)|\.(?=.*,))([0-9]{3}(?:[.,][0-9]*)?)", text):
+        text = grouped[1] + grouped[2]
     match = re.fullmatch(r"([0-9]{1,9}(?::[0-5]?[0-9]){0,2})([.,][0-9]*)?\s*s?", text)
     if not match:
         raise ValueError("is no time. Write seconds (83.5), minutes (1:23.5) or hours (0:01:23.5)")

@@ -31,14 +31,20 @@ def test_a_model_that_agrees_with_six_labels(page, tmp_path):
     page.open(run.path / "report.html")
     assert "anomaly better than a blind guess" in page.text(".conclusion")
     assert "rest on only 6 test videos, 3 of them abnormal" in page.text(".warning")
-    assert not page.texts("#suspects .strip")
+    assert page.texts("#suspects") and not page.texts("#suspects .strip")
     assert f"epochs: {len(run.config['losses'])} were run in all, with a setting of 2" in page.text("pre")
 
 
 @matrix("chromium-desktop")
 def test_a_model_that_loses_to_its_baselines(page, tmp_path):
-    page.open(train(tmp_path, is_misled=True).path / "report.html")
-    assert "no better than a blind guess" in page.text(".conclusion")
+    run = train(tmp_path, is_misled=True)
+    page.open(run.path / "report.html")
+    assert "no better than a blind guess" in page.text(".conclusion") and not page.texts("#suspects")
+    aucs = {
+        each.video: vadkit.eval.evaluate_videos([each], run.scores)["abnormal_auc"] for each in run.truth if each.label
+    }
+    assert page.texts("#worst b") == sorted(aucs, key=aucs.get)
+    assert f"AUC {min(aucs.values()):.2f}" in page.text("#worst .strip")
 
 
 @pytest.fixture(scope="session")

@@ -122,7 +122,7 @@ def name_of(layout, camera, unix, zone):
     instants,
     instants,
     st.sampled_from(ZONES),
-    st.sampled_from(["gate", "Zone 2", "cam3", "ch01", "cam_100001", "cam_201001", "2019", "192.168.1.20", "PMS"]),
+    st.sampled_from(["gate", "Zone 2", "cam3", "ch01", "cam_100001", "cam_201001", "2019x", "192.168.1.20", "PMS"]),
     st.sampled_from(["", "/srv/nvr/", "backup 2025-12-31/", "export-20251231-235959/"]),
 )
 def test_a_recorders_name_gives_its_instant_back(unix, another, zone, camera, above):
@@ -143,6 +143,8 @@ def test_a_recorders_name_gives_its_instant_back(unix, another, zone, camera, ab
         ("2026-03-01/14/gate/05.00", "gate"),
         ("cam_100002_20260301_140500", "cam_100002"),
         ("20260301_140500_100002", "100002"),
+        *((f"gate_20260301_140500_{each}", "gate") for each in ("0001", "A1B2C3D4", "motion")),
+        *((f"20260301_140500_{each}", each) for each in ("ch1", "cam2", "gate", "2", "cafe", "ACCC8E123456")),
         ("2026/03/01/gate/clip7", "gate/clip7"),
         ("Front Door - 2-9-2020, 11.21.12pm", "Front Door"),
         ("gate/14-05-00", "gate"),

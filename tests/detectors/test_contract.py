@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.ensemble import IsolationForest
 from sklearn.pipeline import make_pipeline
@@ -76,13 +77,33 @@ def test_it_finds_the_anomalies_of_a_raw_table(name):
 def test_a_score_depends_on_no_other_row_and_survives_saving(name, tmp_path):
     new, _ = table(1)
     scores = fitted(name).decision_function(new)
-    if name != "ecod":
-        rounding = 0.01 if name == "mitra" else 1e-3  # its package computes in bfloat16
-        np.testing.assert_allclose(
-            fitted(name).decision_function(new[7:8]), scores[7:8], atol=rounding * np.abs(scores).max()
-        )
+    rounding = 0.01 if name == "mitra" else 1e-3  # its package computes in bfloat16
+    for row in (0, 7):  # an anomaly and a normal row, alone and in a burst
+        for copies in (1, 300):
+            found = fitted(name).decision_function(new[[row] * copies])
+            np.testing.assert_allclose(found, scores[row], atol=rounding * np.abs(scores).max())
     vadkit.detectors.save(fitted(name), tmp_path / "detector")
     np.testing.assert_allclose(vadkit.detectors.load(tmp_path / "detector").decision_function(new), scores, rtol=1e-6)
+
+
+@every_detector
+def test_it_says_if_its_state_holds_training_rows(name):
+    rows, _ = table(0)
+    arrays = [each for each in fitted(name).state().values() if each.ndim == 2 and each.shape[1] == rows.shape[1]]
+    if name == "blend":
+        arrays = [each * fitted(name).state()["model.near.scale"] for each in arrays]
+    scaled = (rows - rows.min(axis=0)) / np.ptp(rows, axis=0)
+    holds_rows = any(cdist(each, scaled).min() < 1e-4 for each in arrays)
+    assert holds_rows == DETECTORS[name].keeps_rows or name == "repen"  # whose rows are embedded
+
+
+def test_ecod_scores_each_row_as_pyod_scores_it_alone():
+    from pyod.models.ecod import ECOD
+
+    rows = np.random.default_rng(0).exponential(size=(80, 3)).round(1)
+    new, theirs = np.vstack([rows[:5], [[6, 6, 6], [-1, 0.55, 9]]]), ECOD().fit(rows)
+    expected = [theirs.decision_function(row[None])[0] for row in new]
+    np.testing.assert_allclose(create("ecod").fit(rows).decision_function(new), expected)
 
 
 @every_detector

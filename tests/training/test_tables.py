@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -161,7 +162,7 @@ def test_declared_kinds_and_the_decimal_mark_reach_the_run_and_its_new_rows():
 
 def test_each_flagged_row_names_the_column_that_was_altered_in_it(payments):
     run = vadkit.train_table("clean.csv", model="lof", ignore_columns=["fraud"])
-    assert len(pd.read_csv(run.path / "ranked.csv")) == 400
+    assert len(pd.read_csv(run.rows_path / "ranked.csv")) == 400
     new = payments[1:9].assign(hour=12.0, amount=2000.0).reset_index(drop=True)
     new.loc[2, "amount"], new.loc[5, "hour"] = 20_000, 99
     new.to_csv("new.csv", index=False)
@@ -169,7 +170,7 @@ def test_each_flagged_row_names_the_column_that_was_altered_in_it(payments):
     named = pd.read_csv(result["ranked"], index_col="row")["driven_by"].dropna().str.partition(" (")[0]
     assert result["flagged"] == 2 and named.to_dict() == {2: "amount = 20000.0", 5: "hour = 99.0"}
     assert "hour = 99.0 (usually" in Path(result["report"]).read_text()
-    with pytest.raises(vadkit.VadkitError, match="would be replaced"):
+    with pytest.raises(vadkit.VadkitError, match="is a run"):
         vadkit.rank_rows(run.path, "new.csv", out=run.path)
 
 
@@ -217,9 +218,63 @@ def test_one_known_anomaly_trains_and_gives_no_validation_figure():
     assert run.metrics["validation"]["ap"] is None and "known anomaly" in run.metrics["validation"]["reasons"]["ap"]
 
 
-def test_a_stored_run_of_format_2_gives_its_scores():
-    folder = Path(__file__).parents[1] / "formats/3"
+@pytest.mark.parametrize("release", ["3", "4"])
+def test_a_stored_run_gives_its_scores(release):
+    folder = Path(__file__).parents[1] / "formats" / release
     run = vadkit.open_run(folder / "table-run")
     ranked = pd.read_csv(vadkit.rank_rows(run.path, folder / "table.csv")["ranked"]).sort_values("row")
     np.testing.assert_allclose(ranked["score"].to_numpy()[run.rows], run.scores, atol=1e-6)
     assert run.metrics["validation"]["known_anomalies"] == 1 and run.encoding["marks"]["amount"] == ","
+
+
+@pytest.mark.parametrize(("name", "usual"), [("cpu_time", 1e9), ("year_to_date", 45_000), ("amount_paid", 45_000)])
+def test_the_column_that_matters_is_not_taken_for_a_date_or_an_id(name, usual):
+    random, is_anomaly = np.random.default_rng(0), np.arange(400) % 20 == 0
+    values = (usual * (random.normal(1, 0.005, 400) + 0.08 * is_anomaly)).astype(int)
+    pd.DataFrame({name: values, "noise": random.random(400), "label": is_anomaly}).to_csv("t.csv", index=False)
+    assert vadkit.train_table("t.csv", model="xgboost").metrics["ap"] == 1
+
+
+def test_class_is_a_feature_unless_it_gives_the_label_away(payments):
+    for cells, is_feature in [(payments["country"], True), (payments["fraud"].map({0: "fine", 1: "theft"}), False)]:
+        payments.assign(Class=cells).to_csv("t.csv", index=False)
+        run = vadkit.train_table("t.csv", model="ecod", label_column="fraud")
+        assert ("Class" in run.encoding["categories"]) == is_feature
+
+
+def test_a_run_and_a_folder_of_seeds_hold_no_row(payments):
+    options = {"table": "clean.csv", "label_column": "fraud", "model": "ecod"}
+    run = vadkit.train_table(**options, out="one")
+    vadkit.train_seeds(**options, seeds=[0, 1], out="many")
+    shared = b"".join(path.read_bytes() for top in ("one", "many") for path in Path(top).rglob("*") if path.is_file())
+    leading = pd.read_csv(run.rows_path / "ranked.csv", dtype=str).iloc[0]
+    assert leading["note"][2:].encode() not in shared and leading["amount"].encode() not in shared
+    assert b"model.rows" not in shared and vadkit.detectors.load("many").n_features_in_ == 5
+
+
+def test_a_run_that_is_sent_alone_ranks_rows_or_names_the_file_that_stayed():
+    for model in ("iforest", "ecod"):
+        run = vadkit.train_table("clean.csv", model=model, label_column="fraud")
+        top = vadkit.rank_rows(run.path, "clean.csv")["top"]
+        sent = shutil.copytree(run.path, Path("sent", model))
+        if model == "ecod":
+            with pytest.raises(vadkit.VadkitError, match=r"rows-of-ecod-clean.*holds its training rows"):
+                vadkit.rank_rows(sent, "clean.csv")
+            shutil.copy(run.rows_path / "model.safetensors", sent)
+        assert vadkit.rank_rows(sent, "clean.csv")["top"] == top
+
+
+def test_no_ranking_is_lost_to_the_next(payments):
+    run, results = vadkit.train_table("clean.csv", model="ecod", label_column="fraud"), []
+    for day in (payments[:10], payments[10:30], payments[10:30]):
+        day.to_csv("today.csv", index=False)
+        results.append(vadkit.rank_rows(run.path, "today.csv"))
+    assert [len(pd.read_csv(each["ranked"])) for each in results] == [10, 20, 20]
+    assert len(list(Path("detections/tables").iterdir())) == 2
+    assert Path(results[0]["report"]).relative_to("detections").as_posix() in Path("detections/ranked.html").read_text()
+
+    for path in (Path("detections/ranked.csv"), Path(results[1]["ranked"])):
+        path.write_text(f"{path.read_text()}my note in {path.parent.name}\n")
+    vadkit.rank_rows(run.path, "today.csv")
+    assert sum("my note" in path.read_text() for path in Path("detections").rglob("ranked.csv")) == 2
+    assert len(pd.read_csv("detections/ranked.csv")) == 20

@@ -17,7 +17,7 @@ _TITLES = {
 
 def table_result(run: "TableRun", metrics: dict[str, Any]) -> dict[str, Any]:
     own = {key: run.config[key] for key in ("model", "table", "protocol", "seed", "fit_seconds", "score_seconds")}
-    return {**metrics, **own, "run": run.path, "report": run.path / "report.html"}
+    return {**metrics, **own, "run": run.path, "report": run.path / "report.html", "rows_folder": run.rows_path}
 
 
 def _figures(result: dict[str, Any]) -> list[str]:
@@ -53,12 +53,16 @@ def describe_table(result: dict[str, Any]) -> str:
         lines += [f"  n/a: {figures['reasons']['auc']}"] if figures["auc"] is None else _figures(figures)
     if sentences := describe_paper(result):
         lines += ["", *sentences]
-    return "\n".join([*lines, "", f"Run:    {result['run']}", f"Report: {result['report']}"])
+    lines += ["", f"Run:    {result['run']}", f"Report: {result['report']}"]
+    if result.get("rows_folder"):
+        lines.append(f"Rows:   {result['rows_folder']}")
+    return "\n".join(lines)
 
 
 def describe_ranking(result: dict[str, Any]) -> str:
     flagged = "" if result["flagged"] is None else f", {result['flagged']:,} flagged"
     lines = [f"{result['table']}: {result['rows']:,} rows ranked by {result['model']}{flagged}", ""]
-    lines.append("     score      row  driven by")
-    lines += [f"  {each['score']:8.3g} {each['row']:8}  {each['driven_by']}".rstrip() for each in result["top"]]
+    key, heading = ("file_line", "line") if "file_line" in result["top"][0] else ("row", "row")
+    lines.append(f"     score {heading:>8}  driven by")
+    lines += [f"  {each['score']:8.3g} {each[key]:8}  {each['driven_by']}".rstrip() for each in result["top"]]
     return "\n".join([*lines, "", f"All rows: {result['ranked']}", f"Report:   {result['report']}"])

@@ -70,6 +70,10 @@ _OTHER_TIMES = [
         rf"(?<!\d) (?=\d\d\D) {_TIME}",
     )
 ]
+# After the time: a counter, random hexadecimal digits that are no MAC address, or what started the recording.
+_PER_FILE = re.compile(
+    r"(?<=[-_ ])(\d{3,5}|(?=\d*[a-f])(?=[a-f]*\d)[\da-f]{4,10}|motion|alarm|event|continuous)(?=[-_ ]|$)", re.IGNORECASE
+)
 _CUT = "\0"  # stands where a time was, since no path holds it
 _SUFFIX = re.compile(r"\.([A-Za-z]\w{0,4}|26[45]|3gp)$")
 _DAY_SECONDS, _ZONE_STEP_SECONDS = 86_400, 900
@@ -131,6 +135,9 @@ def without_times(video: str) -> str:
         video = f"{video[: found.start()]}{_CUT}{camera}{_CUT}{video[found.end() :]}"
     for pattern in (_UNIX_TIME, *_OTHER_TIMES):
         video = pattern.sub(_CUT, video)
+    before, cut, after = video.rpartition(_CUT)
+    if cut and "/" not in after:
+        video = before + cut + _PER_FILE.sub(_CUT, after)
     names = []
     for part in video.split("/"):
         pieces = [piece.strip("-_ .,") for piece in part.split(_CUT)] if _CUT in part else [part]

@@ -46,6 +46,7 @@ class Detector(BaseEstimator):
     least_unlabelled: ClassVar[int] = 1
     caveat: ClassVar[str | None] = None
     scores_cheaply: ClassVar[bool] = True
+    keeps_rows: ClassVar[bool] = False  # whether training rows can be had from its saved state
     block_rows: ClassVar[int] = _BLOCK_ROWS  # scored at once
 
     random_state: Any = None

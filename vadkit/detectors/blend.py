@@ -10,13 +10,15 @@ from sklearn.tree import ExtraTreeClassifier
 
 from vadkit.detectors.base import Detector
 from vadkit.detectors.devnet import DevNet
-from vadkit.detectors.neighbours import mean_distance
+from vadkit.detectors.neighbours import group_means, mean_distance
 from vadkit.detectors.trees import Forest, forest_arrays
 
 _FEW, _MANY = 5, 100  # known anomalies at which the specialists have all the weight, and none
 _UNLABELLED_AN_ANOMALY = 10
 _MOST_ROWS, _MOST_NEIGHBOURS = 50_000, 2000  # of each kind, which bound the time
 _BOOSTING_RATE = 0.1
+_GROUP_ROWS = 3  # are replaced by their mean, so that the model holds no row
+_NEAR_UNLABELLED, _NEAR_KNOWN = 10, 3  # rows that a distance is measured to
 
 Arrays = dict[str, np.ndarray]
 
@@ -44,8 +46,11 @@ class Blend(Detector):
         known, rest = (random.permutation(np.flatnonzero(mask))[:_MOST_ROWS] for mask in (is_anomaly, ~is_anomaly))
         share = float(np.clip(math.log(_MANY / len(known)) / math.log(_MANY / _FEW), 0, 1))
         scale = rows.std(axis=0) + 0.05
-        near = {name: rows[each[:_MOST_NEIGHBOURS]] / scale for name, each in (("known", known), ("rest", rest))}
-        far = np.quantile(mean_distance(near["rest"][:1000], near["rest"], 10, skip=1), 0.95)
+        unlabelled = rows[rest[:_MOST_NEIGHBOURS]] / scale
+        near = {"rest": group_means(unlabelled, _GROUP_ROWS), "group_rows": np.array(_GROUP_ROWS)}
+        # A row's own group is skipped, unless it is the only one.
+        count, skip = _NEAR_UNLABELLED // _GROUP_ROWS, min(1, len(near["rest"]) - 1)
+        far = np.quantile(mean_distance(unlabelled[:1000], near["rest"], count, skip), 0.95)
         self.parts_ = {"near": {**near, "scale": scale, "far": np.array(far), "share": np.array(share)}}
         if share > 0:
             size = max(1, min(len(rest) * 2 // 3, _UNLABELLED_AN_ANOMALY * len(known)))
@@ -58,6 +63,7 @@ class Blend(Detector):
             self.devnet_ = DevNet(random_state=seed, device="cpu", verbose=self.verbose).fit(rows, is_anomaly)
             self.parts_ |= {"sampled": _classifier_arrays(grown), "devnet": self.devnet_.state()}
         if share < 1:
+            self.parts_["near"]["known"] = group_means(rows[known[:_MOST_NEIGHBOURS]] / scale, _GROUP_ROWS)
             used = np.append(known, rest)
             self._fit_classifiers(rows[used], is_anomaly[used], 1 - share, seed)
         self._plant()
@@ -84,13 +90,15 @@ class Blend(Detector):
     def _score(self, rows: np.ndarray) -> np.ndarray:
         near, leaves = self.parts_["near"], {name: each.mean_leaf_values(rows) for name, each in self.forests_.items()}
         share, scores = float(near["share"]), np.zeros(len(rows))
-        to_rest = mean_distance(rows / near["scale"], near["rest"], 10)
+        group_rows = int(near["group_rows"])
+        to_rest = mean_distance(rows / near["scale"], near["rest"], _NEAR_UNLABELLED // group_rows)
         if share > 0:
             deviation = np.tanh(self.devnet_.decision_function(rows) / self.devnet_.margin)
             strangeness = to_rest / (to_rest + near["far"] + 1e-6)
             scores += share * (2 * leaves["sampled"] + deviation + strangeness) / 4
         if share < 1:
-            to_known = mean_distance(rows / near["scale"], near["known"], min(3, len(near["known"]) // 5))
+            count = max(1, min(_NEAR_KNOWN // group_rows, len(near["known"]) // 5))
+            to_known = mean_distance(rows / near["scale"], near["known"], count)
             voted = 3 * leaves["forest"] + expit(leaves["boosted"])
             scores += (1 - share) * (voted + 2 * to_rest / (to_rest + to_known + 1e-6)) / 6
         return scores
@@ -103,6 +111,7 @@ class Blend(Detector):
         for name, value in state.items():
             part, _, key = name.partition(".")
             self.parts_.setdefault(part, {})[key] = value
+        self.parts_["near"].setdefault("group_rows", np.array(1))  # up to version 2, the format holds the rows
         self._plant()
         if "devnet" in self.parts_:
             self.devnet_ = DevNet(device="cpu")

@@ -39,6 +39,7 @@ class LUNAR(DeepDetector):
 
     extra = "pyod"
     needs_labels = False
+    keeps_rows = True
     least_unlabelled = 10
 
     neighbours: int = 5

@@ -1,4 +1,4 @@
-"""Exact distances to the nearest of a few thousand rows."""
+"""Exact distances to the nearest of a few thousand rows, and points that stand in for those rows."""
 
 import numpy as np
 
@@ -29,3 +29,21 @@ def mean_distance(rows: np.ndarray, others: np.ndarray, count: int, skip: int = 
         squares = extended[start : start + step] @ reference
         nearest[start : start + step] = _least(squares.reshape(len(squares), _GROUP, -1), count)
     return np.sqrt((nearest[:, skip:] + np.square(rows).sum(axis=1, keepdims=True)).clip(0)).mean(axis=1)
+
+
+def group_means(rows: np.ndarray, size: int) -> np.ndarray:
+    """Stand in for rows without holding one: give the means of groups of `size` or more.
+
+    This is microaggregation: the row farthest out takes its nearest free neighbours, and so on inwards.
+    """
+    centred = rows - rows.mean(axis=0)
+    squares = np.square(centred).sum(axis=1)
+    is_free, means = np.ones(len(rows), bool), []
+    for row in np.argsort(-squares, kind="stable"):
+        if is_free[row]:
+            free = np.flatnonzero(is_free)
+            distances = (squares - 2 * (centred @ centred[row]))[free]
+            members = free if len(free) < 2 * size else free[distances.argpartition(size)[:size]]
+            is_free[members] = False
+            means.append(rows[members].mean(axis=0))
+    return np.array(means)

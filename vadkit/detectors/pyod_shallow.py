@@ -1,4 +1,4 @@
-"""PyOD's detectors (Zhao et al., JMLR 2019) that keep their training rows. Only XGBOD uses the labels."""
+"""PyOD's detectors (Zhao et al., JMLR 2019) that keep their training rows, and ECOD. Only XGBOD uses the labels."""
 
 import warnings
 from contextlib import suppress
@@ -29,18 +29,29 @@ class PCA(_PyOD):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ECOD(_PyOD):
+class ECOD(Refitted):
     """ECOD (Li et al., TKDE 2022): tail probabilities of each column.
 
-    It pools the rows that it scores with its training rows, so a score depends on the others in the call.
+    PyOD pools the rows that it scores with the training rows, so a burst of anomalies hides itself. Here each row gets
+    the score that it would get there alone.
     """
 
-    block_rows = 1 << 17
+    least_unlabelled = 10
+    needs_labels: ClassVar[bool] = False
 
-    def _fitted(self, rows: np.ndarray, labels: np.ndarray, seed: int) -> Any:
-        from pyod.models import ecod
+    def _fitted(self, rows: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+        return np.sort(rows.T.copy())
 
-        return ecod.ECOD().fit(rows)
+    def _predict(self, rows: np.ndarray) -> np.ndarray:
+        scores = np.zeros(len(rows))
+        for seen, values in zip(self.estimator_, rows.T, strict=True):
+            in_tail = np.minimum(seen.searchsorted(values, "right"), len(seen) - seen.searchsorted(values, "left"))
+            scores -= np.log((in_tail + 1) / (len(seen) + 1))
+        return scores
+
+    def _restore(self, state: dict[str, np.ndarray]) -> None:
+        """No library can have changed its scores, and those saved up to version 2 of the format were pooled."""
+        super()._restore({key: value for key, value in state.items() if key != "check_scores"})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -9,8 +9,9 @@ from vadkit._io.tensor_files import open_tensor_file, write_tensor_file
 from vadkit._runtime import plugins
 from vadkit._runtime.machine import resolve_devices
 from vadkit._runtime.settings import model_key, plain
-from vadkit.data.runs.folders import MODEL_FILE
+from vadkit.data.runs.folders import MODEL_FILE, is_table_run
 from vadkit.data.runs.seeds import one_run
+from vadkit.data.runs.table import TableRun
 from vadkit.detectors import foundation, pyod_deep, pyod_shallow
 from vadkit.detectors.aabigan import AABiGAN
 from vadkit.detectors.adapter import adapt
@@ -35,7 +36,7 @@ from vadkit.detectors.tabrs import TabRS
 from vadkit.detectors.xgboost import XGBoost
 from vadkit.errors import check_choice, require_extra
 
-DETECTOR_VERSION = 2
+DETECTOR_VERSION = 3
 _KINDS = (
     Blend,
     *(DevNet, DeepSAD, PReNet, REPEN, FEAWAD, RoSAS, DualMGAN, DDAE, SOELNTL, AABiGAN, GANomaly, TabRS),
@@ -117,7 +118,7 @@ def save(detector: Detector, path: PathLike) -> None:
     """Write a fitted detector as one safetensors file, which holds no code.
 
     Args:
-        detector: A fitted detector that `create` made. Some keep their training rows, and so the file does too.
+        detector: A fitted detector that `create` made. If its `keeps_rows` is true, the file holds training rows.
         path: The file to write. One that exists is replaced.
     """
     settings = {key: plain(value) for key, value in run_settings(detector).items()}
@@ -143,9 +144,12 @@ def load(path: PathLike, *, device: str = "auto") -> Detector:
         VadkitError: The file is missing, damaged or from a later vadkit, or needs an extra or a plugin that is not
             installed.
     """
-    file = one_run(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+    file, run = Path(path), Path(path).parent
+    if file.is_dir():
+        run = one_run(path)
+        file = TableRun.read(run).model_file if is_table_run(run) else run / MODEL_FILE
     with open_tensor_file(file, _Saved, kind="detector", newest=DETECTOR_VERSION) as (saved, state):
-        plugins.check_stored(saved["detector"], file.parent)
+        plugins.check_stored(saved["detector"], run)
         detector = create(saved["detector"], **{key: plain(value) for key, value in saved["settings"].items()})
         _place(detector, device).restore(state, saved["columns"])
     return detector

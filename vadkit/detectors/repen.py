@@ -28,6 +28,8 @@ class REPEN(DeepDetector):
     As in WSADBench, no further outliers are mined from the unlabelled rows.
     """
 
+    keeps_rows = True  # 400 of them as embeddings, which one layer does not hide
+
     margin: float = 1000.0
     lr: float = 1.0
     epochs: int = 30

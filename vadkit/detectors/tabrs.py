@@ -119,6 +119,7 @@ class _Network(nn.Module):
 class TabRS(DeepDetector):
     """TabR-S (Gorishniy et al., ICLR 2024): a classifier that looks up similar training rows, and so keeps them."""
 
+    keeps_rows = True
     block_rows = 512
 
     lr: float = 3.12e-4

@@ -22,6 +22,8 @@ class Refitted(Detector):
     The scores of a few of those rows are saved too, to tell whether what is opened is what was saved.
     """
 
+    keeps_rows = True
+
     def _fitted(self, rows: np.ndarray, labels: np.ndarray, seed: int) -> Any:
         raise NotImplementedError
 

@@ -1,27 +1,29 @@
 """The reports on a table's run, and on the new rows that it ranked."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from vadkit.data.runs.folders import REMEDY
-from vadkit.data.runs.table import RANKED_FILE, TableRun
-from vadkit.errors import VadkitError
+from vadkit.data.runs.table import RANKED_FILE, RANKING_PAGE, TableRun
+from vadkit.data.tables.encoding import Encoding
+from vadkit.data.tables.kinds import is_id_name
+from vadkit.data.tables.words import column_key
+from vadkit.eval.probabilities import apply_platt
 from vadkit.eval.ranking import Ranking
 from vadkit.eval.rows import judged_rows
 from vadkit.protocols.paper.runs import beside_paper, paper_sentences
 from vadkit.report.charts import DIAGONAL, UNIT, chart, loss_charts, ranking_charts
-from vadkit.report.pages import Scale, write_page
+from vadkit.report.pages import Scale, render_page, write_page
+from vadkit.report.run_page import chance_margin
 
-RANKING_PAGE = "ranked.html"
-_SUSPECTS, _LEADING, _LEADING_NEW, _COLUMNS = 10, 20, 200, 12
+_SUSPECTS, _LEADING, _MOST_LEADING, _COLUMNS = 10, 20, 200, 12
 
 
 def write_table_page(run: TableRun, folder: Path) -> Path:
+    """The page is part of the run, so it shows none of the table's values."""
     charts, figures, verdict = [], run.metrics, None
     if figures["auc"] is not None:
         labels, scores = judged_rows(run)
@@ -33,10 +35,8 @@ def write_table_page(run: TableRun, folder: Path) -> Path:
     if run.test_sets and figures["auc"] is not None:
         x = "unknown anomalies, %", list(map(int, run.test_sets)), Scale(0, 100)
         charts.append(chart("Unknown classes", x, ("AP", [figures[f"ood{rate}_ap"] for rate in run.test_sets], UNIT)))
-    rows, first = np.unique(run.rows, return_index=True)
-    tested = pd.DataFrame({"row": rows, "score": run.scores.ravel()[first], "label": run.labels.ravel()[first]})
-    tested = tested.sort_values("score", ascending=False, kind="stable").assign(rank=np.arange(len(rows)) + 1)
-    has_file = "separator" in run.encoding and (folder / RANKED_FILE).exists()  # runs of format 1 have none
+    tested = _tested_rows(run)
+    has_rows_beside = run.rows_path is not None and (run.rows_path / RANKING_PAGE).exists()
     return write_page(
         "table.html",
         folder,
@@ -44,25 +44,70 @@ def write_table_page(run: TableRun, folder: Path) -> Path:
         name=Path(run.config["table"]).name,
         verdict=verdict,
         paper=paper_sentences(figures | beside_paper(run.config, figures)),
-        leading=_read_leading(folder, _LEADING) if has_file else _leading(tested.head(_LEADING).assign(driven_by="")),
+        leading={"rows": tested.head(_LEADING).to_dict("records")},
         truth=tested.head(_LEADING).set_index("row")["label"].to_dict(),
-        has_file=has_file,
+        rows_page=f"{run.rows_folder}/{RANKING_PAGE}" if has_rows_beside else None,
+        holds_rows=(folder / RANKED_FILE).exists(),
         charts=charts + loss_charts(run.config["losses"]),
-        suspects=_suspects(tested),
+        suspects=_suspects(tested) if verdict and verdict["side"] > 0 else {},
     )
 
 
-def write_ranking_page(folder: Path, summary: Mapping[str, Any], threshold: float | None) -> None:
-    """Show the first rows of the folder's ranked file."""
-    shown = _LEADING if threshold is None else min(max(summary["flagged"], _LEADING), _LEADING_NEW)
-    values = {"name": Path(summary["table"]).name, "leading": _read_leading(folder, shown), "truth": {}}
-    write_page("ranking.html", folder, **summary, **values, threshold=threshold).rename(folder / RANKING_PAGE)
+def ranking_page(
+    run: TableRun,
+    name: str,
+    ranked: pd.DataFrame,
+    rows: int,
+    *,
+    is_own: bool = False,
+    threshold: float | None = None,
+    others: Sequence[str] = (),
+) -> bytes:
+    """Show the first of a table's `rows`. `is_own`: the run was made from them. `others` are rankings to link to."""
+    flagged = 0 if threshold is None else int(ranked["flagged"].sum())
+    shown = ranked.head(min(max(flagged, _LEADING), _MOST_LEADING))
+    theirs = list(shown.columns[shown.columns.get_loc("driven_by") + 1 :])
+    shown = shown.astype(dict.fromkeys(theirs, "string")).fillna(dict.fromkeys(theirs, ""))
+    features = set(map(column_key, Encoding(**run.encoding).columns))
+    ids = [column for column in theirs if is_id_name(column)][:_COLUMNS]
+    # What is no feature, such as a name or a date, tells rows apart too. So it is the last to be left off.
+    rest = sorted((column for column in theirs if column not in ids), key=lambda each: column_key(each) in features)
+    kept = set(rest[:_COLUMNS])
+    leading = {
+        "rows": shown.to_dict("records"),
+        "ids": ids,
+        "columns": [column for column in theirs if column in kept],
+        "more_columns": len(rest) - len(kept),
+    }
+    return render_page(
+        "ranking.html",
+        name=name,
+        model=run.config["model"],
+        rows=rows,
+        listed=len(ranked),
+        are_test_rows=is_own and run.rows.size > 0,
+        threshold=threshold,
+        flagged=flagged,
+        leading=leading,
+        truth=_tested_rows(run).head(len(shown)).set_index("row")["label"].to_dict() if is_own else {},
+        others=others,
+    )
+
+
+def _tested_rows(run: TableRun) -> pd.DataFrame:
+    rows, first = np.unique(run.rows, return_index=True)
+    tested = pd.DataFrame({"row": rows, "score": run.scores.ravel()[first], "label": run.labels.ravel()[first]})
+    if run.lines is not None:
+        tested["file_line"] = run.lines.ravel()[first]
+    if run.config["platt"]:
+        tested["probability"] = apply_platt(tested["score"], *run.config["sigmoid"])
+    return tested.sort_values("score", ascending=False, kind="stable").assign(rank=np.arange(len(rows)) + 1)
 
 
 def _verdict(labels: np.ndarray, scores: np.ndarray, auc: float) -> dict[str, Any]:
-    """Compare the AUC with chance by the Mann-Whitney test at 5%, and count the anomalies among the leading rows."""
+    """Compare the AUC with chance, and count the anomalies among the leading rows."""
     anomalies, normal = int(labels.sum()), int((labels == 0).sum())
-    margin = 1.96 * math.sqrt((anomalies + normal + 1) / (12 * anomalies * normal))
+    margin = chance_margin(anomalies, normal)
     is_leading = scores >= np.sort(scores)[-anomalies]
     return {
         "side": int(auc > 0.5 + margin) - int(auc < 0.5 - margin),
@@ -80,18 +125,3 @@ def _suspects(tested: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
         "Anomalies that score below most normal rows": anomalies[anomalies["score"] < normal["score"].median()][::-1],
     }
     return {title: rows.head(_SUSPECTS).to_dict("records") for title, rows in found.items() if len(rows)}
-
-
-def _read_leading(folder: Path, count: int) -> dict[str, Any]:
-    try:
-        cells = pd.read_csv(folder / RANKED_FILE, nrows=count, dtype=str, na_filter=False)
-        cells = cells.replace(r"^'(?='*[=+\-@\t\r])", "", regex=True)  # which only a spreadsheet needs
-        return _leading(cells.astype({"rank": int, "score": float, "row": int}))
-    except (ValueError, KeyError) as error:
-        raise VadkitError(f"{folder / RANKED_FILE}: is not as vadkit wrote it. {REMEDY}") from error
-
-
-def _leading(ranked: pd.DataFrame) -> dict[str, Any]:
-    """The table's own columns follow `driven_by`."""
-    theirs = list(ranked.columns[ranked.columns.get_loc("driven_by") + 1 :])
-    return {"rows": ranked.to_dict("records"), "columns": theirs[:_COLUMNS], "more_columns": len(theirs[_COLUMNS:])}

@@ -24,6 +24,7 @@ class RowLearner:
     def __init__(self, detector: detectors.Detector) -> None:
         self._detector, self.name, self.settings = detector, detector_name(detector), run_settings(detector)
         self.needs_labels, self.scores_cheaply = detector.needs_labels, detector.scores_cheaply
+        self.keeps_rows = detector.keeps_rows
 
     def fit(self, rows: np.ndarray, labels: np.ndarray, *, progress: bool) -> dict[str, Any]:
         flat = rows.reshape(-1, rows.shape[-1])
@@ -41,6 +42,7 @@ class BagLearner:
     """Scales the columns to [0, 1] on the training rows, as a detector does by itself."""
 
     needs_labels = scores_cheaply = True
+    keeps_rows = False
 
     def __init__(self, model: mil.Model, scale: list[list[float]] | None = None) -> None:
         self._model, self.name, self.settings, self._scale = model, model.name, model.settings, np.array(scale)

@@ -15,6 +15,7 @@ from vadkit.data.labels.corpus import only_store
 from vadkit.data.runs.folders import check_unused, run_name
 from vadkit.data.runs.opening import open_run
 from vadkit.data.runs.seeds import summarise_seeds, write_summary
+from vadkit.data.runs.table import SEEDS_DRAFT_SUFFIX
 from vadkit.errors import VadkitError
 from vadkit.training.tables import train_table
 from vadkit.training.videos import train
@@ -55,7 +56,7 @@ def train_seeds(
     if out is not None:
         check_unused(Path(out))
     parent = Path("runs") if out is None else Path(out).absolute().parent
-    draft = parent / f".{_digest(seeds, options)}.seeds"
+    draft = parent / f".{_digest(seeds, options)}{SEEDS_DRAFT_SUFFIX}"
     try:
         for number, seed in enumerate(seeds, 1):
             log.info("Seed %s (%d of %d)", seed, number, len(seeds))

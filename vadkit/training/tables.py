@@ -1,6 +1,7 @@
 """From a table to a run folder."""
 
 import logging
+import shutil
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -10,14 +11,12 @@ from typing import Any
 import numpy as np
 
 from vadkit import protocols
-from vadkit._io.drafts import publish
 from vadkit._io.folders import new_folder
 from vadkit._io.paths import PathLike, unused_path
 from vadkit._runtime.settings import plain
 from vadkit.data.runs.folders import MODEL_FILE, check_unused, run_name
-from vadkit.data.runs.table import RANKED_FILE, TableRun
+from vadkit.data.runs.table import TableRun, rows_folder_for
 from vadkit.data.tables.encoding import Encoding
-from vadkit.data.tables.files import encode_csv
 from vadkit.data.tables.kinds import IGNORE, KINDS
 from vadkit.data.tables.table import Table
 from vadkit.errors import VadkitError, check_choice, some
@@ -26,13 +25,11 @@ from vadkit.eval.rows import evaluate_rows, validation_figures
 from vadkit.protocols import Protocol, Supervision
 from vadkit.protocols.paper.data_sets import Shape, identify
 from vadkit.report.table_page import write_table_page
-from vadkit.training.ranked_rows import ranked_rows
+from vadkit.training.ranked_rows import write_own_rows
 from vadkit.training.row_learners import BagLearner, RowLearner, changed_settings, create_learner
 from vadkit.training.row_splits import split_table
 
 log = logging.getLogger(__name__)
-
-_RANKED_CELLS, _LEAST_RANKED = 10**6, 100  # of the table that a run keeps
 
 
 def train_table(
@@ -66,7 +63,7 @@ def train_table(
             Its figures are under `validation` in the run's metrics.
         settings: The model's settings. Under the protocol `paper`, the others are the paper's.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
-        out: The run's folder. The default is a new one under `runs/`.
+        out: The run's folder. The default is a new one under `runs/`. The ranked rows go in a folder beside it.
         progress: Whether to show progress.
         **options: The fields of `vadkit.protocols.Protocol`.
 
@@ -87,26 +84,34 @@ def train_table(
             run.metrics["test_rows_also_in_training"],
         )
     wanted = Path("runs", f"{run_name(learner.name, opened.path.stem)}-seed{protocol.seed}")
-    run = replace(run, path=unused_path(wanted) if out is None else Path(out))
-    ranked = _leading_rows(run, opened, learner)
-    with new_folder(run.path) as folder:
-        publish(folder / RANKED_FILE, ranked)
-        run.write(folder)
-        learner.save(folder / MODEL_FILE)
-        write_table_page(run, folder)
-    return TableRun.read(run.path)
+    path = unused_path(wanted) if out is None else Path(out)
+    run = replace(run, path=path, rows_folder=rows_folder_for(path, wanted.name))
+    _save(run, learner, opened)
+    return TableRun.read(path)
 
 
-def _leading_rows(run: TableRun, table: Table, learner: RowLearner | BagLearner) -> bytes:
-    """Rank the test rows; or, where none were held out, the whole table."""
-    encoding = Encoding(**run.encoding)
-    rows, (places, firsts) = encoding.apply(table), np.unique(run.rows, return_index=True)
-    if len(places):
-        scores = run.scores.ravel()[firsts]
-    else:
-        places, scores = np.arange(len(table)), learner.score(rows)
-    kept = np.argsort(-scores, kind="stable")[: max(_LEAST_RANKED, _RANKED_CELLS // table.frame.shape[1])]
-    return encode_csv(ranked_rows(run, learner, table, rows, places[kept], scores[kept]))
+def _save(run: TableRun, learner: RowLearner | BagLearner, table: Table) -> None:
+    """Whatever holds the table's rows goes to a folder of its own, so that sharing the run shares none of them."""
+    assert run.rows_path is not None
+    try:
+        with new_folder(run.path) as folder:
+            with new_folder(run.rows_path) as rows_folder:
+                write_own_rows(run, learner, table, rows_folder)
+                learner.save((rows_folder if learner.keeps_rows else folder) / MODEL_FILE)
+            run.write(folder)
+            write_table_page(run, folder)
+    except BaseException:
+        shutil.rmtree(run.rows_path, ignore_errors=True)
+        raise
+
+
+def _class_as_feature(table: Table, labels: np.ndarray, train: np.ndarray) -> list[str]:
+    """`class` names the kind of anomaly, and so gives the label away, unless one of its values has both labels."""
+    if not (name := table.find("class")):
+        return []
+    classes, known = table.categories(name).to_numpy()[train], labels[train]
+    shared = set(classes[known == 0]) & set(classes[known == 1])
+    return [name] if shared - {""} else []
 
 
 def _declared_kinds(table: Table, column_kinds: Mapping[str, str], taken: Sequence[str | None]) -> dict[str, str]:
@@ -141,6 +146,7 @@ def fit_table(
     validation: float | None = None,
 ) -> TableRun:
     """Fit the learner, and give a run that is not written anywhere."""
+    ignore_columns = [ignore_columns] if isinstance(ignore_columns, str) else ignore_columns
     label_column, features = split_columns(table, label_column, ignore_columns)
     if split_column is not None:
         (split_column,) = table.require([split_column], "Check --split-column.")
@@ -154,6 +160,9 @@ def fit_table(
             "or, without any, use --model iforest."
         )
     given, held_out = split_table(table, features, declared, labels, protocol, split_column, validation)
+    taken = {label_column, split_column, *declared, *map(table.find, ignore_columns)}
+    if not protocol.ood:
+        features += [name for name in _class_as_feature(table, labels, given.train) if name not in taken]
     encoding = Encoding.learn(table, features, given.train, declared)
     rows, weak, counts = encoding.apply(table), given.labels, dict(given.facts)
     if protocol.cleanlab:
@@ -176,6 +185,7 @@ def fit_table(
     config = {
         "model": learner.name,
         "settings": learner.settings,
+        "keeps_rows": learner.keeps_rows,
         **({"changed_settings": changed_settings(learner, protocol)} if protocol.is_paper else {}),
         "table": str(table.path),
         "paper_data_set": identify(table.path.absolute(), Shape(len(table), len(features), int((labels == 1).sum()))),
@@ -197,6 +207,7 @@ def fit_table(
         scores=scores,
         test_sets={rate: np.isin(given.test, members) for rate, members in given.test_sets.items()},
         metrics={},
+        lines=None if table.lines is None else table.lines[given.test],
     )
     return replace(run, metrics=evaluate_rows(run))
 

@@ -1,10 +1,14 @@
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from vadkit import VadkitError
+from vadkit.data.tables import csv_file
 from vadkit.data.tables.encoding import Encoding
 from vadkit.data.tables.table import Table
 
@@ -53,6 +57,7 @@ def test_a_mark_is_settled_by_the_column_the_user_or_the_file(text, decimal, exp
         "a;b\n950;1\n1.200;2\n12.500;3\n",
         "a\tb\n950\t1\n1.200 €\t2\n",
         "a;b\n950;1\n1,200;2\n",
+        "a,b\n950,1\n1.200,2\n",
         "a;version\n950;1.1\n1.200;2.4\n",
         "a;note\n1;2.5\n1.234;fine\n2;good\n",
     ],
@@ -78,26 +83,37 @@ def test_a_run_of_format_1_reads_cells_as_it_did_in_training():
 
 DAYS = pd.Timestamp("2024-02-20 14:05") + pd.to_timedelta(np.arange(60) // 3, "D")
 SERIALS, RANDOM = 45_342 + np.arange(60) // 3, np.random.default_rng(0)
-SPELLINGS = "%Y-%m-%d|%d.%m.%Y|%d.%m.%y|%m/%d/%y %I:%M %p|%d-%b-%y|%A, %B %d, %Y|%Y%m%d|%Y-%m-%dT%H:%M:%S+01:00|%m.%Y"
+SPELLINGS = "%Y-%m-%d|%d.%m.%Y|%d.%m.%y|%m/%d/%y %I:%M %p|%d-%b-%y|%A, %B %d, %Y|%Y-%m-%dT%H:%M:%S+01:00|%m/%Y"
 KINDS = {
     "left out": [
         *(("x", DAYS.strftime(spelling)) for spelling in SPELLINGS.split("|")),
-        *(("x", SERIALS), ("OrderDate", SERIALS + 0.25), ("created_at", DAYS.astype("datetime64[s]").astype(int))),
+        ("date", DAYS.strftime("%Y%m%d")),
+        *(("Date", SERIALS), ("OrderDate", SERIALS + 0.25), ("created_at", DAYS.astype("datetime64[s]").astype(int))),
         *((name, RANDOM.permutation(60) * 977) for name in ("TransactionID", "customer.id", "ID_order", "UUID")),
         *((name, 7000 + np.arange(60)) for name in ("userid", "Invoice No.", "row_index", "Order #")),
-        ("x", [f"{4 * 10**17 + each}" for each in range(60)]),
+        ("x", [f"order {each}" for each in range(60)]),
     ],
     "number": [
         *((name, RANDOM.normal(1.5, 0.1, 60)) for name in ("refractive_index", "pipe_ID", "index")),
         *((name, RANDOM.permutation(900)[:60]) for name in ("air quality index", "amount_paid", "response_time")),
         ("salary", RANDOM.integers(41_000, 49_000, 60)),
         ("salary", 500 * RANDOM.integers(82, 98, 60)),
+        *((name, RANDOM.integers(9e8, 1.1e9, 60)) for name in ("cpu_time", "bytes_received", "time", "elapsed")),
+        *((name, SERIALS) for name in ("fan_speed", "year_to_date", "SalesToDate", "pressure", "month", "x")),
+        *((name, np.sort(RANDOM.integers(20_000, 90_000, 60))) for name in ("amount_paid", "bid", "index", "key")),
+        ("rate", [f"1.{1950 + each}" for each in range(60)]),
+        ("cents", [f"{each * 37:08}" for each in range(60)]),
+        ("nanoseconds", [f"{4 * 10**17 + each * 10**9}" for each in range(60)]),
+        ("weight", [f"{each / 4} kg" for each in range(60)]),
+        ("customer_id", RANDOM.integers(0, 60, 60)),
+        ("zip", 10_000 + np.arange(60) * 7),
         ("hour", [f"{each % 24:02}" for each in range(60)]),
         ("year", 2000 + np.arange(60) % 20),
     ],
     "category": [
         *(("x", cells * 20) for cells in (["007", "07", "7"], ["07", "7", "8"], ["01234", "90210", "10001"])),
         *((name, [1101, 1102, 2207] * 20) for name in ("store_id", "ZipCode")),
+        ("network", ["3G", "4G", "5G"] * 20),
         ("version", ["1.1", "1.10", "2.0"] * 20),
         *(("x", cells * 20) for cells in (["May", "June", "July"], ["Market 1", "Set 2", "1.2.10"])),
         ("x", ["New York", "new\u00a0york", " new  york\u200b", "Zu\u0308rich", "Zürich", "O\u2019Hare", "o'hare"] * 9),
@@ -111,6 +127,58 @@ def test_a_columns_kind_is_told_from_its_name_and_cells(kind, name, cells, caplo
     assert name in {"left out": encoding.left_out, "number": encoding.medians, "category": encoding.categories}[kind]
     assert (f"leaving out {name} (" in caplog.text) == (kind == "left out")
     assert kind != "category" or len(encoding.categories[name]) == 3
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        *((cell, -1065.19) for cell in ("$(1065.19)", "($1,065.19)", "$ (1,065.19)", "1065.19-", "$1,065.19 -")),
+        *((cell, -1065.19) for cell in ("-$1065.19", "(1.065,19) €", "1.065,19- EUR", "USD \u20131065.19")),
+        ("(12.5%)", -0.125),
+        (" $ -   ", 0),
+        ("₹1,06,519.50", 106_519.5),
+    ],
+)
+def test_amounts_as_accountants_write_them(cell, expected):
+    assert table(f"a;b\n{cell};x\n7;y\n").numbers(["a"]).ravel().tolist() == [expected, 7]
+
+
+@pytest.mark.parametrize("cell", ["-5.25-", "(-5.25)", "5.25 CR"])
+def test_an_unclear_sign_is_refused(cell):
+    with pytest.raises(VadkitError, match=r"line 2: a .* is no finite number"):
+        learn(table(f"a;b\n{cell};x\n7;y\n8;y\n"))
+
+
+def test_new_rows_must_have_the_unit_of_training():
+    encoding = learn(table("a,b\n1.5 kg,1\n2.5 kg,2\nN/A,3\n"))
+    assert encoding.apply(table("a,b\n40 kg,1\n7,1\n"))[:, 0].tolist() == [40, 7]
+    with pytest.raises(VadkitError, match="line 2: a '40 g' is no finite number"):
+        encoding.apply(table("a,b\n40 g,1\n"))
+
+
+def test_a_word_that_never_changed_and_a_phrase_that_recurs_in_free_text_are_kept(caplog):
+    assert learn(column("x", ["ok"] * 9)).apply(table("a,x\n0,ok\n0,error\n"))[:, 1].tolist() == [1, 0]
+    encoding = learn(column("x", ["chargeback"] * 3 + [f"call {each}" for each in range(30)]))
+    assert encoding.apply(table("a,x\n0,Chargeback\n0,b\n0,c\n"), is_new=True)[:, 1].tolist() == [1, 0, 0]
+    assert not caplog.text
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(
+        st.sampled_from(["1,x\n", '"2","y, z"\r\n', "3", ",", ",", "\n", "\n", " ", '"', "\r", "4,y\0\n"]), max_size=9
+    )
+)
+def test_the_quick_reader_gives_what_the_careful_one_does(pieces):
+    def read():
+        try:
+            return table("Title,\na,b\n" + "".join(pieces)).frame.to_dict()
+        except VadkitError as error:
+            return str(error)
+
+    quick = read()
+    with mock.patch.object(csv_file, "_read_regular", return_value=None):
+        assert quick == read()
 
 
 def test_a_declared_kind_is_kept_and_whole_numbers_match_with_or_without_a_gap_in_their_column():

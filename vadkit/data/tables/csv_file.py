@@ -2,13 +2,16 @@
 
 import csv
 import logging
+import mmap
 import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 
 from vadkit._io.csv_rows import numbered_rows
 from vadkit.data.tables.limits import MAX_COLUMNS, check_size
@@ -23,34 +26,84 @@ _LONGEST_CELL = 2**31 - 1
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 
 
+class _Layout(NamedTuple):
+    separator: str
+    above: int  # rows above the header
+    header: list[str]
+
+
 def read_csv(path: Path, expected: Collection[str]) -> pd.DataFrame:
     """Give the cells as text, by the line on which each row starts, and the separator in `attrs`."""
     usual_limit = csv.field_size_limit(_LONGEST_CELL)
     try:
-        separator, above = _find_header(path, expected)
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines, width = _check_rows(path, islice(numbered_rows(path, file, separator), above, None))
+        layout = _find_header(path, expected)
+        cells = _read_regular(path, layout)
+        if cells is None:
+            cells = _read_irregular(path, layout)
     finally:
         csv.field_size_limit(usual_limit)
-    layout = {"sep": separator, "skiprows": above, "header": None, "skip_blank_lines": False, "skipinitialspace": True}
-    cells = pd.read_csv(path, **layout, usecols=range(width), dtype=str, na_filter=False, encoding="utf-8-sig")
-    cells = cells.fillna("").apply(lambda column: column.str.strip()).set_axis(pd.Index(lines, name="line"))
     header, is_filled = cells.iloc[0], cells != ""
-    # Files joined end to end repeat their header.
-    is_header = (cells.iloc[:, 1:] == header[1:]).all(axis=1) & (cells[0].str.lstrip("\ufeff") == header[0])
-    kept = cells.loc[is_filled.any(axis=1) & ~is_header, is_filled.any(axis=0)]
+    # Files joined end to end repeat their header, and the byte order mark before it.
+    alike = cells[cells[0].str.lstrip("\ufeff") == header[0]]
+    headers = alike.index[(alike.iloc[:, 1:] == header[1:]).all(axis=1)]
+    kept = cells.loc[is_filled.any(axis=1) & ~cells.index.isin(headers), is_filled.any(axis=0)]
     _check_for_totals(path, kept)
     frame = kept.set_axis([header[place] or f"unnamed {place + 1}" for place in kept.columns], axis=1)
-    frame.attrs["separator"] = separator
+    frame.attrs["separator"] = layout.separator
     return frame
+
+
+def _read_regular(path: Path, layout: _Layout) -> pd.DataFrame | None:
+    """Read a file in which every row is one whole line of the header's width. Any other needs a look at each row."""
+    names = [str(place) for place in range(len(layout.header))]
+    try:
+        table = pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(skip_rows=layout.above, column_names=names, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
+        )
+    except pyarrow.ArrowInvalid:
+        return None
+    cells = table.to_pandas().set_axis(range(len(names)), axis=1)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if content.find(b"\0") >= 0:  # which pads a cell, and where pandas ends it
+            return None
+        has_quotes, last_line = content.find(b'"') >= 0, content[content.rfind(b"\n") + 1 :]
+    # A line break or a quote that is left in a cell may be a stray quote's doing.
+    if has_quotes and any(cells[place].str.contains('[\r\n"]').any() for place in cells):
+        return None
+    cells = cells.apply(lambda column: column.str.strip())
+    may_be_cut = bool(last_line) and (b'"' in last_line or (cells.iloc[-1] == "").any())
+    if may_be_cut or cells.iloc[0].tolist() != [name.strip() for name in layout.header]:
+        return None
+    return cells.set_axis(pd.Index(np.arange(len(cells)) + layout.above + 1, name="line"))
+
+
+def _read_irregular(path: Path, layout: _Layout) -> pd.DataFrame:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        lines = _check_rows(path, islice(numbered_rows(path, file, layout.separator), layout.above, None))
+    cells = pd.read_csv(
+        path,
+        sep=layout.separator,
+        skiprows=layout.above,
+        header=None,
+        usecols=range(len(layout.header)),
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        dtype=str,
+        na_filter=False,
+        encoding="utf-8-sig",
+    )
+    return cells.fillna("").apply(lambda column: column.str.strip()).set_axis(pd.Index(lines, name="line"))
 
 
 def _is_name(cell: str) -> bool:
     return any(map(str.isalpha, cell.strip("0123456789.,+-eE "))) or cell.strip() in ("e", "E")
 
 
-def _find_header(path: Path, expected: Collection[str]) -> tuple[str, int]:
-    """Give the separator and the number of rows above the header, which is the row with the most names."""
+def _find_header(path: Path, expected: Collection[str]) -> _Layout:
+    """The header is the row with the most names."""
     wanted, candidates = set(map(column_key, expected)), []
     with path.open(encoding="utf-8-sig", newline="") as file:
         lines = list(islice(iter(lambda: file.readline(1 << 24), ""), _HEADER_WITHIN_LINES))
@@ -62,21 +115,23 @@ def _find_header(path: Path, expected: Collection[str]) -> tuple[str, int]:
             # Above a header stand only titles, which fill fewer cells. A frame's index has no name.
             is_on_top = filled[place] > max(filled[:place], default=0) and filled[place] >= max(filled) - 1
             if known or (is_on_top and names == filled[place]):
-                candidates.append((known, names, -place, separator, len(row)))
+                candidates.append((known, names, -place, separator, row))
     if not candidates:
         raise VadkitError(f"{path}: has no header. Add a first row that names the columns.")
-    *_, place, separator, width = max(candidates, key=lambda each: each[:3])
-    check_size(path, width, MAX_COLUMNS, "columns")
-    return separator, -place
+    *_, place, separator, header = max(candidates, key=lambda each: each[:3])
+    check_size(path, len(header), MAX_COLUMNS, "columns")
+    return _Layout(separator, -place, header)
 
 
-def _check_rows(path: Path, rows: Iterator[tuple[int, list[str], bool]]) -> tuple[np.ndarray, int]:
-    """Take the header and what follows, and give each row's line and the header's number of cells."""
+def _check_rows(path: Path, rows: Iterator[tuple[int, list[str], bool]]) -> np.ndarray:
+    """Take the header and what follows, and give each row's line."""
     first, header, _ = next(rows)
     named = max(place for place, name in enumerate(header, 1) if name.strip())
     lines, short, ending_empty, unended = [first], {}, [], None
     for line, cells, is_ended in rows:
         lines.append(line)
+        if is_ended and len(cells) == len(header) and cells[named - 1].strip():
+            continue
         if not any(map(str.strip, cells)):
             continue
         if any(map(str.strip, cells[len(header) :])):
@@ -106,7 +161,7 @@ def _check_rows(path: Path, rows: Iterator[tuple[int, list[str], bool]]) -> tupl
         )
     if short:
         log.warning("%s: lines %s have too few cells. Taking their last cells as empty.", path, some(short))
-    return np.array(lines), len(header)
+    return np.array(lines)
 
 
 def _check_for_totals(path: Path, cells: pd.DataFrame) -> None:

@@ -10,12 +10,14 @@ import pandas as pd
 
 from vadkit.data.tables import kinds
 from vadkit.data.tables.kinds import CATEGORY, MOST_CATEGORIES, NUMBER
+from vadkit.data.tables.numbers import shared_unit
 from vadkit.data.tables.table import Table
 from vadkit.errors import VadkitError, some
 
 log = logging.getLogger(__name__)
 
 _DECLARE = "To decide yourself, use --column-kinds NAME=number or NAME=category."
+_RECURRING_ROWS, _RECURRING_SHARE = 3, 0.01  # which a phrase must reach in a column of free text
 
 
 @dataclass(frozen=True)
@@ -28,27 +30,39 @@ class Encoding:
     separator: str | None = None  # of the training file
     marks: dict[str, str] = field(default_factory=dict)  # its decimal marks, which settle 1.200 in a file like it
     commonest: dict[str, str] = field(default_factory=dict)  # of each column of text
+    units: dict[str, str] = field(default_factory=dict)  # which follow each number of a column
+    free_text: list[str] = field(default_factory=list)  # columns whose categories are only the phrases that recur
 
     @classmethod
     def learn(cls, table: Table, names: list[str], train: np.ndarray, declared: Mapping[str, str] = {}) -> Self:
         """`declared` gives the kinds that are not to be guessed."""
-        medians, with_gaps, categories, commonest, train = {}, [], {}, {}, np.unique(train)
+        medians, with_gaps, categories, commonest, free_text, train = {}, [], {}, {}, [], np.unique(train)
+        for name in names:
+            if unit := _unit_of(table, name, train, declared.get(name)):
+                table.drop_unit(name, unit)
         found = {name: declared.get(name) or _kind_of_cells(table, name, train) for name in names}
         numeric = [name for name in names if found[name] == NUMBER]
         marks = {name: table.decimal_mark(name) for name in numeric}
         for name, values in zip(numeric, table.numbers(numeric, marks)[train].T, strict=True):
-            known = values[np.isfinite(values)]
-            if not len(known) or not (name in declared or table.path.suffix.lower() == ".npz"):
-                found[name] = kinds.kind_of_numbers(name, known)
+            is_known = np.isfinite(values)
+            if not is_known.any():
+                found[name] = kinds.EMPTY
+            elif name not in declared:
+                found[name] = kinds.kind_of_numbers(name, values[is_known], train[is_known])
             if found[name] == NUMBER:
-                medians[name] = float(np.median(known))
-                with_gaps += [name] * (len(known) < len(values))
+                medians[name] = float(np.median(values[is_known]))
+                if not is_known.all():
+                    with_gaps.append(name)
         for name in [name for name in names if found[name] == CATEGORY]:
-            counts = table.categories(name).iloc[train].value_counts().sort_index()
-            if len(counts) == 1 or (len(counts) > len(train) / 2 and name not in declared):
-                found[name] = kinds.CONSTANT if len(counts) == 1 else kinds.TEXT
-            else:
-                categories[name], commonest[name] = sorted(counts.nlargest(MOST_CATEGORIES).index), counts.idxmax()
+            counts = table.categories(name).iloc[train].value_counts(sort=False)
+            if len(counts) > len(train) / 2 and name not in declared:
+                counts = counts[counts >= max(_RECURRING_ROWS, _RECURRING_SHARE * len(train))]
+                if counts.empty:
+                    found[name] = kinds.TEXT
+                    continue
+                free_text.append(name)
+            counts = counts.sort_index()
+            categories[name], commonest[name] = sorted(counts.nlargest(MOST_CATEGORIES).index), counts.idxmax()
         left_out = [name for name in names if name not in medians and name not in categories]
         if left_out:
             causes = some(f"{name} ({found[name]})" for name in left_out)
@@ -58,7 +72,8 @@ class Encoding:
         if not medians and not categories:
             raise VadkitError(f"{table.path}: has no column of numbers or categories. For texts, run vadkit embed.")
         settled = {name: mark for name in medians if (mark := marks[name])}
-        return cls(medians, with_gaps, categories, left_out, table.separator, settled, commonest)
+        units = {name: unit for name, unit in table.units.items() if name in medians}
+        return cls(medians, with_gaps, categories, left_out, table.separator, settled, commonest, units, free_text)
 
     @property
     def columns(self) -> list[str]:
@@ -87,6 +102,8 @@ class Encoding:
     def apply(self, table: Table, *, is_new: bool = False) -> np.ndarray:
         """Give (rows, encoded columns). A category that training never saw is all zeros."""
         names = self._names(table)
+        for name, unit in self.units.items():
+            table.drop_unit(names[self.columns.index(name)], unit)
         numbers = table.numbers(numeric := names[: len(self.medians)], self._marks_for(table, numeric))
         is_missing = np.isnan(numbers)
         np.copyto(numbers, list(self.medians.values()), where=is_missing)
@@ -94,7 +111,8 @@ class Encoding:
         for name, known in zip(names[len(self.medians) :], self.categories.values(), strict=True):
             words = table.categories(name) if self.separator else table.words(name)
             places = pd.Index(known).get_indexer(words)
-            if is_new and len(known) < MOST_CATEGORIES and (places < 0).mean() > 0.5:
+            is_complete = len(known) < MOST_CATEGORIES and name not in self.free_text
+            if is_new and is_complete and (places < 0).mean() > 0.5:
                 unseen = some(map(repr, words[places < 0].unique()), 3)
                 log.warning("%s: most rows have a %s that training never saw: %s.", table.path, name, unseen)
             parts.append(places[:, None] == np.arange(len(known)))
@@ -110,10 +128,20 @@ class Encoding:
         return {own: table.decimal_mark(own, marks.get(name)) for name, own in zip(self.medians, names, strict=True)}
 
 
+def _unit_of(table: Table, name: str, train: np.ndarray, declared: str | None) -> str | None:
+    """A few values, such as 4G and 5G, do as well as categories, and new rows may then have others."""
+    if declared == CATEGORY or table.holds_numbers(name):
+        return None
+    cells = table.text(name).iloc[train][table.words(name).iloc[train] != ""]
+    unit = shared_unit(cells)
+    return unit if unit and (declared or not kinds.are_few(cells.nunique(), len(cells))) else None
+
+
 def _kind_of_cells(table: Table, name: str, train: np.ndarray) -> str:
     if name in table.typed:
         return NUMBER
-    if kinds.holds_dates(cells := table.text(name).iloc[train].loc[lambda text: text != ""]):
-        return kinds.DATES
+    cells = table.text(name).iloc[train].loc[lambda text: text != ""]
+    if not table.holds_numbers(name):
+        return kinds.DATES if kinds.holds_dates(cells) else CATEGORY
     is_declared_by_file = isinstance(table.frame[name].dtype, pd.CategoricalDtype)
-    return CATEGORY if is_declared_by_file or not table.holds_numbers(name) or kinds.holds_codes(cells) else NUMBER
+    return CATEGORY if is_declared_by_file or kinds.holds_codes(cells) else NUMBER

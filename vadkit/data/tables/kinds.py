@@ -1,4 +1,8 @@
-"""What a column holds, as far as its name and its training rows tell: digits may also be an id, a code or a date."""
+"""What a column holds, as far as its name and its training rows tell.
+
+Keeping a useless column costs little, and dropping the one that matters costs everything. So numbers are left out only
+where the name calls them ids or dates in so many words, and the values agree.
+"""
 
 import re
 
@@ -8,7 +12,7 @@ import pandas as pd
 from vadkit.data.tables.words import fold
 
 NUMBER, CATEGORY, IGNORE = KINDS = ("number", "category", "ignore")
-IDS, DATES, TEXT, CONSTANT = "ids", "dates or times", "ids or free text", "all alike"
+IDS, DATES, TEXT, EMPTY = "ids", "dates or times", "ids or free text", "empty"
 MOST_CATEGORIES = 50
 
 _DAY, _MONTH, _YEAR = "(0?[1-9]|[12][0-9]|3[01])", "(0?[1-9]|1[0-2])", "(19|20)[0-9]{2}"
@@ -26,21 +30,22 @@ _DATES = (
     rf"{_DAY}\.? (de )?[^\W\d]{{3,10}}\.? (de )?{_YEAR}",
 )
 _DATE = re.compile(rf"([^\W\d]{{2,10}}\.?,? )?({'|'.join(_DATES)})(,?[ t]{_CLOCK})?|{_CLOCK}")
-_ID_NAME = re.compile(r"(.* )?(id|uid|uuid|guid|identifier)|id [^0-9]+|index|row|unnamed [01]")
-_SERIAL_NAME = re.compile(
-    r".*(id|#)|(.* )?(index|idx|key|no|nr|num|number|serial|ref|reference|code|pk|phone)|.*nummer"
-)
+_ID_NAME = re.compile(r"(.* )?(id|uid|uuid|guid|identifier)|id [^0-9]+")
+_SERIAL_NAME = re.compile(r".*(id|#|nummer)|(.* )?(index|idx|row|key|no|nr|number|serial|ref|reference)|unnamed [01]")
 _CODE_NAME = re.compile(r"(.* )?(zip|(zip|post|postal) ?code|plz|sku|mcc|version)")
-_DATE_NAME = re.compile(r"(.* )?((birth|due|start|end|order)?date|.*datum|fecha|dob|datetime|timestamp)( .*)?")
-_TIME_NAME = re.compile(r"(.* )?(day|week|month|period|time|ts|epoch|when|at|on|since|until|[a-z]{3,}[^e]ed)")
-# A spreadsheet counts days from 1900: these are 1920 to 2060, and 2010 to 2035.
-_SERIALS, _RECENT_SERIALS = (7306, 58_806), (40_179, 49_674)
-_UNIX_SECONDS = (6e8, 2.5e9)
+_DATE_NAME = re.compile(r"(?!to )(\w+ )?(date|datetime|timestamp)|\w*datum|fecha|dob|(created|updated) (at|on)")
+# A spreadsheet's days from 1920 to 2060, digits such as 20260301, and Unix time from seconds to nanoseconds.
+_DATE_RANGES = (7306, 58_806), (19_000_101, 20_991_231), *((6e8 * unit, 2.5e9 * unit) for unit in (1, 1e3, 1e6, 1e9))
 
 
 def _words(name: str) -> str:
     """Turn TransactionID and transaction_id into `transaction id`."""
     return " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name))).casefold()
+
+
+def is_id_name(name: str) -> bool:
+    """Whether people would look a row up by it, whatever it holds."""
+    return any(pattern.fullmatch(_words(name)) for pattern in (_ID_NAME, _SERIAL_NAME))
 
 
 def holds_dates(cells: pd.Series) -> bool:
@@ -50,43 +55,32 @@ def holds_dates(cells: pd.Series) -> bool:
 
 def holds_codes(cells: pd.Series) -> bool:
     """Digits that would lose something as a number: 007, 07 beside 7, or more than a float holds. An hour may be 07."""
-    if not (is_odd := cells.str.fullmatch("0[0-9]+|[0-9]{16,}")).any() or cells.str.contains("[.,]").any():
+    if cells.head(20 * MOST_CATEGORIES).nunique() > MOST_CATEGORIES:
         return False
-    return cells[is_odd].str.len().max() > 2 or cells.isin(cells[is_odd].str[1:]).any()
+    spellings = cells.drop_duplicates()
+    odd = spellings[spellings.str.fullmatch("0[0-9]+|[0-9]{16,}")]
+    if odd.empty or not are_few(len(spellings), len(cells)) or spellings.str.contains("[.,]").any():
+        return False
+    return odd.str.len().max() > 2 or spellings.isin(odd.str[1:]).any()
 
 
-def kind_of_numbers(name: str, values: np.ndarray) -> str:
-    """Take the values that are not missing, in the table's order, and give a kind or why it is left out."""
-    if not len(values):
-        return CONSTANT
+def kind_of_numbers(name: str, values: np.ndarray, rows: np.ndarray) -> str:
+    """Take the values that are not missing, and their places in the table. Give a kind, or why it is left out."""
     words = _words(name)
-    if _are_dates(words, values):
+    if _DATE_NAME.fullmatch(words) and any(low <= values.min() <= values.max() <= high for low, high in _DATE_RANGES):
         return DATES
-    if not any(pattern.fullmatch(words) for pattern in (_ID_NAME, _SERIAL_NAME, _CODE_NAME)):
+    if _SERIAL_NAME.fullmatch(words) and len(values) > 2 and not np.ptp(values - rows):  # it only counts the rows
+        return IDS
+    if not (_ID_NAME.fullmatch(words) or _CODE_NAME.fullmatch(words)):
         return NUMBER
-    if not words.endswith("version") and (values % 1).any():
+    if (values % 1).any() and not words.endswith("version"):
         return NUMBER
-    if _CODE_NAME.fullmatch(words):
-        return CATEGORY
     distinct = len(np.unique(values))
-    if _ID_NAME.fullmatch(words):
-        return CATEGORY if distinct <= min(MOST_CATEGORIES, len(values) / 2) else IDS
-    # `paid` and `price index` have such names too, so the values must be handed out like serial numbers.
-    is_counted = (np.diff(values) >= 0).mean() > 0.99 if distinct > 1 else False
-    is_alike = np.ptp(values) < 2 * distinct or 10_000 <= values.min() <= values.max() < 10 * values.min()
-    return IDS if distinct > 0.95 * len(values) and (is_counted or is_alike) else NUMBER
+    if _ID_NAME.fullmatch(words) and distinct == len(values):
+        return IDS
+    return CATEGORY if are_few(distinct, len(values)) else NUMBER
 
 
-def _are_dates(words: str, values: np.ndarray) -> bool:
-    """A spreadsheet's serial days or Unix time, by their range and the name; under any name, a run of recent days."""
-
-    def within(bounds: tuple[float, float], scale: float = 1) -> bool:
-        return ((bounds[0] * scale <= values) & (values <= bounds[1] * scale)).mean() > 0.9
-
-    if (is_date := _DATE_NAME.fullmatch(words)) or _TIME_NAME.fullmatch(words):
-        is_unix = any(within(_UNIX_SECONDS, scale) for scale in (1, 1e3, 1e6, 1e9))
-        is_compact = within((19_000_101, 20_991_231)) or within((190_001, 209_912))
-        return is_unix or within(_SERIALS if is_date else _RECENT_SERIALS) or (is_compact and bool(is_date))
-    if not within(_RECENT_SERIALS) or (values % 1).any() or len(gaps := np.diff(np.unique(values))) < 4:
-        return False
-    return bool(np.median(gaps) <= 31 and (gaps % 5).any() and (gaps.max() <= 7 or len(gaps) < 0.8 * len(values)))
+def are_few(distinct: int, rows: int) -> bool:
+    """Whether each value can have a column of its own. As categories, more would be lost; as numbers, they are not."""
+    return distinct <= min(MOST_CATEGORIES, rows / 2)

@@ -1,6 +1,5 @@
 """A table whose columns can be asked for as numbers, as words or as labels."""
 
-import logging
 from collections.abc import Callable, Collection, Mapping
 from functools import cache, cached_property
 from itertools import compress
@@ -20,14 +19,14 @@ from vadkit.data.tables.numbers import (
     looks_grouped,
     parse_numbers,
     plain_numbers,
+    without_unit,
 )
 from vadkit.data.tables.words import BLANKS, column_key, fold
 from vadkit.errors import VadkitError, check_choice, some
 
-log = logging.getLogger(__name__)
-
 Value = TypeVar("Value")
 _MARKS = {"point": ".", "comma": ","}
+_SAMPLED_CELLS = 1000
 _UNCLEAR = "could be thousands or decimals. Name the decimal mark with --decimal point or --decimal comma"
 _NO_NUMBER = "is no finite number. Correct or empty it, or use --ignore-columns or --column-kinds NAME=category"
 
@@ -43,12 +42,19 @@ class Table:
         self.separator: str = self.frame.attrs.pop("separator", ",")
         self.typed = set(self.frame.select_dtypes(["number", "bool"], exclude=["timedelta", "complex"]).columns)
         self._names = {column_key(name): name for name in self.frame.columns}
+        self.units: dict[str, str] = {}
+        self._unitless: dict[str, pd.Series] = {}
         self._plain = cache(lambda name: plain_numbers(self.text(name)))
         self._parsed = cache(lambda name, mark: parse_numbers(self.text(name), mark))
         self._shown = cache(self._shown_marks)
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    @property
+    def lines(self) -> np.ndarray | None:
+        """Give the line on which each row starts, in a file that has lines."""
+        return self.frame.index.to_numpy() if self._is_csv else None
 
     def find(self, name: str) -> str | None:
         """Give a column's own spelling."""
@@ -59,7 +65,16 @@ class Table:
             raise VadkitError(f"{self.path}: has no column {some(missing)}, only {some(self.frame.columns)}. {remedy}")
         return [self._names[column_key(name)] for name in names]
 
+    def drop_unit(self, name: str, unit: str) -> None:
+        """Read the column's cells without it from now on. One with another unit is then no number."""
+        if name not in self.units:
+            self._unitless[name], self.units[name] = without_unit(self.text(name), unit), unit
+            for cached in (self._plain, self._parsed, self._shown):
+                cached.cache_clear()
+
     def text(self, name: str) -> pd.Series:
+        if name in self.units:
+            return self._unitless[name]
         return self.frame[name] if self._is_csv else self.frame[name].astype("string").fillna("").str.strip()
 
     def words(self, name: str) -> pd.Series:
@@ -70,13 +85,15 @@ class Table:
     def categories(self, name: str) -> pd.Series:
         """Give the cells so that those which look alike are equal."""
         places, spellings = self.text(name).factorize()
-        return pd.Series(pd.array([fold(each) for each in spellings], "string")[places], self.frame.index)
+        return pd.Series(pd.array([fold(each) for each in spellings.tolist()], "string")[places], self.frame.index)
 
     def holds_numbers(self, name: str) -> bool:
         """Most of its cells do. A stray word among them is then a mistake, which `numbers` points at."""
         if name in self.typed or self._plain(name) is not None:
             return True
-        return 2 * is_number(self.text(name)).sum() > (self.words(name) != "").sum()
+        filled = self.text(name)[self.words(name) != ""]
+        sample = filled.iloc[:: len(filled) // _SAMPLED_CELLS + 1]
+        return 2 * is_number(sample).sum() > len(sample)
 
     def numbers(self, names: list[str], marks: Mapping[str, str | None] | None = None) -> np.ndarray:
         """Give (rows, names), with NaN for a missing value. `marks` replaces each column's `decimal_mark`."""
@@ -119,8 +136,8 @@ class Table:
                 self.text(each).str.contains(r"\.[0-9]{3}[.,][0-9]").any() for each in self._text
             ):
                 return ","
-            if looks_grouped(cells):
-                log.warning("%s: reading %s as decimals. For thousands, add --decimal comma.", self.path, name)
+            if looks_grouped(cells) and cells.str.fullmatch("-?[0-9]{3}").any():
+                self._refuse(name, unclear, _UNCLEAR)
             return "."
         if len(marks) != 1 or in_training or (marks == {sign} and looks_grouped(cells)):
             self._refuse(name, unclear, _UNCLEAR)

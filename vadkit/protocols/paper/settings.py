@@ -24,6 +24,7 @@ _REMAINING = {
     "tabrs": "drops a fixed number of neighbours, and reuses a dropout mask every 32 rows",
     "vae": "scores from its code's mean",
     "deepsvdd": "is trained, and the paper's was not",
+    "ecod": "scores each row alone, not pooled with the other test rows",
     "tabm": "gets shuffled batches",
     "fttransformer": "gets shuffled batches",
     "prenet": "draws its partners once, not at each scoring",

@@ -235,9 +235,3 @@ def test_a_column_of_train_and_test_is_the_split_under_any_heading(tmp_path):
 def test_seconds_with_their_thousands_set_apart(start, tmp_path):
     (tmp_path / "l.csv").write_text(f"video;label;start;end\na;1;{start};1 200\n")
     assert read_label_csv(tmp_path / "l.csv")[0].timed_intervals == ((1130.25, 1200),)
-
-
-def test_an_empty_list_of_a_data_set_is_refused(tmp_path):
-    (tmp_path / "Anomaly_Test.txt").touch()
-    with pytest.raises(VadkitError, match=r"Anomaly_Test\.txt: lists no video"):
-        read_labels(tmp_path / "Anomaly_Test.txt", dataset="ucf-crime")

@@ -1,5 +1,6 @@
 """Reading a data set's split lists and interval files."""
 
+import logging
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,8 @@ from vadkit.data.labels.csv_file import VideoLabel
 from vadkit.data.labels.datasets.catalogue import CONVENTIONS, Dataset, recognise
 from vadkit.data.labels.datasets.lines import Fields, parse_fields, split_line
 from vadkit.errors import VadkitError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def read_listing(path: Path, dataset: Dataset, convention: str) -> Listing:
         has_intervals |= fields.pairs is not None
         rows.append(row)
     if not rows:
-        raise VadkitError(f"{path}: lists no video. Download or export it again.")
+        log.warning("%s: lists no video.", path)
     if is_per_crop := bool(re.search(r"__\d\.npy", read_text(path))):
         rows = list({row.video: row for row in rows}.values())
     split = split_named(path.stem)

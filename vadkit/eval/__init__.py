@@ -5,6 +5,7 @@ from vadkit.eval.events import event_metrics
 from vadkit.eval.incidents import find_incidents
 from vadkit.eval.probabilities import apply_platt, calibration_error, fit_platt
 from vadkit.eval.ranking import metrics
+from vadkit.eval.regions import region_metrics
 from vadkit.eval.results import evaluate_run, evaluate_scores
 from vadkit.eval.videos import evaluate_videos
 
@@ -19,4 +20,5 @@ __all__ = [
     "find_incidents",
     "fit_platt",
     "metrics",
+    "region_metrics",
 ]

@@ -12,9 +12,10 @@ from vadkit.data.labels.truth import Truth
 from vadkit.errors import VadkitError, check_choice, some
 from vadkit.eval.alignment import ALIGNMENTS, Aligned, align
 from vadkit.eval.bootstrap import interval, resampled_figures
+from vadkit.eval.frame_figures import FRAME_FIGURES, by_video_label, frame_figures, rank_frames, strongest_baselines
 from vadkit.eval.ranking import FIGURES, Ranking, metrics
 
-_FRAME_FIGURES = (*FIGURES, "abnormal_auc")
+_BY_FRAMES = (*FIGURES, "abnormal_auc", *FRAME_FIGURES)
 _BASELINES = ("video_label_auc", "video_label_ap", "middle_abnormal_auc")
 _EXACT_FRAMES, _STEPS, _LEAST_STEPS = 3_000_000, 200_000, 1000  # of the baseline that prefers the middle
 
@@ -58,7 +59,7 @@ class ScoredVideos:
 
     @cached_property
     def ranking(self) -> Ranking:
-        return _rank(self.aligned)
+        return rank_frames(self.aligned)
 
     def resampled(self) -> dict[str, np.ndarray]:
         return resampled_figures(self.ranking, self.labels)
@@ -66,9 +67,10 @@ class ScoredVideos:
     def evaluate(self) -> dict[str, Any]:
         peaks = [self.scores[each.video].mean(axis=1).max() for each in self.truth]
         result: dict[str, Any] = {
-            **dict.fromkeys(_FRAME_FIGURES),
+            **dict.fromkeys(_BY_FRAMES),
             "video_auc": metrics(self.labels, peaks)["auc"],
             "baselines": dict.fromkeys(_BASELINES),
+            "strongest_baselines": {},
             "intervals": {},
             "classes": {},
             "alignment": self.alignment,
@@ -79,16 +81,17 @@ class ScoredVideos:
         }
         if self.obstacle is None:
             result |= self._frame_results()
+        within_videos = self.obstacle or "it needs normal and anomalous frames within the abnormal test videos"
         reasons = {
-            **dict.fromkeys(FIGURES, self.obstacle or "the test frames are all normal or all anomalous"),
-            "abnormal_auc": self.obstacle or "it needs normal and anomalous frames within the abnormal test videos",
+            **dict.fromkeys([*FIGURES, "eer"], self.obstacle or "the test frames are all normal or all anomalous"),
+            **dict.fromkeys(["abnormal_auc", "macro_auc", "padded_macro_auc"], within_videos),
             "video_auc": "it needs normal and abnormal test videos",
         }
         return {**result, "reasons": {name: reason for name, reason in reasons.items() if result[name] is None}}
 
     def _frame_results(self) -> dict[str, Any]:
-        by_label = _rank([_by_video_label(video) for video in self.aligned])
-        by_place = _rank(_by_nearness_to_the_middle(self.aligned))
+        by_label = rank_frames([by_video_label(video) for video in self.aligned])
+        by_place = rank_frames(_by_nearness_to_the_middle(self.aligned))
 
         def figures(chosen: np.ndarray) -> dict[str, Any]:
             blind = by_label.figures(chosen)
@@ -104,8 +107,13 @@ class ScoredVideos:
             members = np.array([name in each.classes and each.label == 1 for each in self.truth])
             classes[name] = {"videos": int(members.sum()), **figures(members | (self.labels == 0))}
         overall, surplus = figures(np.ones(len(self.truth), bool)), np.array([each.surplus for each in self.aligned])
+        strongest = strongest_baselines(self.aligned)
+        overall["baselines"] |= {f"strongest_{name}": each["value"] for name, each in strongest.items()}
         return {
             **overall,
+            **frame_figures(self.aligned, self.ranking),
+            "videos_of_one_kind": sum(not (video.anomalous.any() and video.normal.any()) for video in self.aligned),
+            "strongest_baselines": strongest,
             "intervals": {name: interval(each) for name, each in self.resampled().items() if overall[name] is not None},
             "classes": classes,
             "test_frames": sum(video.frames for video in self.aligned),
@@ -131,15 +139,6 @@ def _why_no_frame_figures(truth: Sequence[Truth], timelines: Mapping[str, Timeli
     if uncounted := [each.video for each in truth if not timelines[each.video].frames]:
         return f"pooled features need the frame count of {some(uncounted, 3)}; give frames in --labels"
     return None
-
-
-def _rank(videos: Sequence[Aligned]) -> Ranking:
-    return Ranking(*([getattr(video, part) for video in videos] for part in ("scores", "anomalous", "normal")))
-
-
-def _by_video_label(video: Aligned) -> Aligned:
-    anomalous, normal = video.anomalous.sum(keepdims=True), video.normal.sum(keepdims=True)
-    return video._replace(scores=np.array([float(video.truth.label)]), anomalous=anomalous, normal=normal)
 
 
 def _by_nearness_to_the_middle(videos: Sequence[Aligned]) -> list[Aligned]:

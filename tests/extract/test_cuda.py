@@ -1,5 +1,6 @@
 """The CUDA engine: its bookkeeping with mocks for streams and events, and the real thing where there is a GPU."""
 
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import MagicMock
@@ -11,7 +12,20 @@ from torch import nn
 
 import vadkit
 from tests.extract.test_engines import CLIPS, run, start
-from tests.helpers import SCENE, TINY, extract, flashing_frames, numbered_frame, relative_error, write_video
+from tests.helpers import (
+    SCENE,
+    TINY,
+    extract,
+    extract_command,
+    flashing_frames,
+    numbered_frame,
+    relative_error,
+    write_video,
+)
+from vadkit.errors import VadkitError
+from vadkit.extract.engines import cuda as cuda_engine
+from vadkit.extract.engines import start_engines
+from vadkit.extract.engines.base import Engine
 from vadkit.extract.engines.cuda import CudaEngine
 from vadkit.extract.engines.half import HalfPrecisionGuard
 from vadkit.extract.frozen import FrozenBackbone
@@ -32,7 +46,50 @@ def mocked(monkeypatch):
     monkeypatch.setattr(torch, "cuda", cuda)
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
     monkeypatch.setattr(torch.Tensor, "record_stream", lambda tensor, stream: None)
-    return CudaEngine(backbone, "cpu", half=True, compile=False), expected
+    return CudaEngine(backbone, Settings(**TINY), "cpu"), expected
+
+
+def test_the_batch_leaves_room_for_the_processes_that_decode_on_the_gpu(mocked, monkeypatch):
+    monkeypatch.setattr(cuda_engine, "usable_cores", lambda: 16)
+    torch.cuda.mem_get_info.return_value, torch.cuda.max_memory_allocated.return_value = (8 << 30, 0), 1 << 28
+    found = {}
+    for decoder in ("pyav", "cuda"):
+        settings = Settings(**{**TINY, "device": "auto", "decoder": decoder})
+        engine = CudaEngine(FrozenBackbone(settings), settings, "cpu")
+        found[decoder] = engine.decoding_cores, engine._batch_views
+    assert found == {"pyav": (15, 16), "cuda": (2, 8)}
+
+
+def test_the_thread_that_drives_the_gpu_takes_one_core(mocked):
+    torch.set_num_threads(2)
+    try:
+        engine = CudaEngine(FrozenBackbone(Settings(**TINY)), Settings(**TINY), "cpu")
+        assert (engine._thread.submit(torch.get_num_threads).result(), torch.get_num_threads()) == (1, 2)
+    finally:
+        torch.set_num_threads(1)
+
+
+@pytest.mark.parametrize("fault", [torch.OutOfMemoryError(), RuntimeError("CUDA error: out of memory")])
+def test_a_full_gpu_is_passed_over_unless_it_was_named(fault, monkeypatch, caplog):
+    def engine_on(backbone, settings, device):
+        if device in full:
+            raise fault
+        return Engine(name="torch", device=device, precision="float32", batch_clips=1)
+
+    def devices_for(device):
+        settings = Settings(**{**TINY, "device": device})
+        return [engine.record["device"] for engine in start_engines(FrozenBackbone(settings), settings, most=1)]
+
+    monkeypatch.setattr(cuda_engine, "CudaEngine", engine_on)
+    monkeypatch.setattr("vadkit._runtime.machine.find_gpus", lambda: (["cuda:0", "cuda:1"], None))
+    full = {"cuda:0"}
+    assert devices_for("auto") == devices_for("cuda") == ["cuda:1"] and "cuda:0 has too little free" in caplog.text
+    with pytest.raises(VadkitError, match=r"cuda:0 has too little free memory.*another --device"):
+        devices_for("cuda:0,cuda:1")
+    full.add("cuda:1")
+    assert devices_for("auto") == ["cpu"] and "Going on with the CPU" in caplog.text
+    with pytest.raises(VadkitError, match="cuda:1 has too little free memory"):
+        devices_for("cuda")
 
 
 def test_an_overflowed_batch_is_redone_in_float32(mocked):
@@ -83,6 +140,21 @@ def test_a_store_made_on_cuda_equals_the_cpus_and_names_its_devices(device, long
     assert max(relative_error(found[video], expected[video]) for video in expected) < 2e-2
     used = {name for video in found for name in found.meta(video)["device"].split(",")}
     assert len(used) > 1 if device == "cuda" else used == {device}
+
+
+@needs_cuda
+@pytest.mark.slow  # it needs the GPU to itself
+def test_a_really_full_cuda_device_gives_a_message_or_the_cpu(tmp_path):
+    video = write_video(tmp_path / "a.mp4", 16)
+    ballast = torch.empty(torch.cuda.mem_get_info()[0] - (64 << 20), dtype=torch.uint8, device="cuda:0")
+    named, auto = (
+        subprocess.run(extract_command(video, tmp_path / "store", device=device), capture_output=True, text=True)
+        for device in ("cuda:0", "auto")
+    )
+    del ballast
+    torch.cuda.empty_cache()
+    assert (named.returncode, auto.returncode) == (2, 0), named.stderr + auto.stderr
+    assert "cuda:0 has too little free memory" in named.stderr and "Going on with" in auto.stderr
 
 
 @needs_cuda

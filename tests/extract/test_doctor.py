@@ -57,20 +57,21 @@ def test_a_device_that_computes_wrongly_or_crashes_is_named(on_torch, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("devices", "videos", "bottleneck", "seconds"),
+    ("devices", "videos", "can_split", "expected"),
     [
-        ({"cuda:0": 100}, 50, "decoding", 25),
-        ({"cuda:0": 100}, 1, "decoding", 100),
-        ({"cuda:0": 10, "cuda:1": 10}, 50, "network", 50),
-        ({"cpu": 10}, 50, "network", 125),
+        ({"cuda:0": 100}, 50, False, ("decoding", 25, 11)),
+        ({"cuda:0": 100}, 1, False, ("decoding", 100, 11)),
+        ({"cuda:0": 100}, 1, True, ("decoding", 25, 11)),
+        ({"cuda:0": 10, "cuda:1": 10}, 50, True, ("network", 50, 3)),
+        ({"cpu": 10}, 50, True, ("network", 125, None)),
     ],
 )
-def test_the_estimate_follows_the_slower_side(devices, videos, bottleneck, seconds, monkeypatch):
+def test_the_estimate_follows_the_slower_side(devices, videos, can_split, expected, monkeypatch):
     monkeypatch.setattr(examining, "usable_cores", lambda: 4)
-    measured = footage.Footage(videos, clips=1000, seconds_a_clip=0.1, inputs_a_clip=1)
+    measured = footage.Footage(videos, clips=1000, seconds_a_clip=0.1, inputs_a_clip=1, can_split=can_split)
     speeds = {name: {"inputs_a_second": speed, "decoding_cores": 4} for name, speed in devices.items()}
     estimate = examining._estimate(measured, speeds, is_drawn=False)
-    assert (estimate["bottleneck"], estimate["seconds"]) == (bottleneck, pytest.approx(seconds))
+    assert (estimate["bottleneck"], round(estimate["seconds"], 6), estimate["cores_needed"]) == expected
 
 
 def test_kinetics_weights_are_hashed_where_present_and_never_downloaded(tmp_path, monkeypatch):

@@ -123,6 +123,18 @@ def test_decoding_on_a_gpu_that_is_not_there_blames_the_gpu_and_not_the_file(tmp
 
 
 @pytest.mark.skipif(not HAS_GPU or "cuda" not in hwdevices_available(), reason="needs CUDA")
-def test_cuda_decodes_the_processors_pixels(tmp_path):
-    path = write_video(tmp_path / "a.mp4", [numbered_frame(number, 640, 360) for number in range(40)])
-    np.testing.assert_array_equal(decode(path, decoder="cuda")[0], decode(path)[0])
+@pytest.mark.parametrize(
+    ("size", "options", "decoder"),
+    [((640, 360), {}, "cuda"), ((640, 360), {"pixels": "yuv444p"}, "pyav"), ((32, 16), {}, "pyav")],
+    ids=["taken", "refused for its chroma", "refused for its size"],
+)
+def test_cuda_decodes_the_processors_pixels_and_a_refusal_is_no_damage(tmp_path, size, options, decoder):
+    path = write_video(tmp_path / "a.mp4", [numbered_frame(number, *size) for number in range(40)], **options)
+    (found, description), (expected, described) = decode(path, decoder="cuda"), decode(path)
+    np.testing.assert_array_equal(found, expected)
+    assert description == described | {"decoder": decoder}
+
+
+def test_a_codec_that_the_gpu_does_not_decode_is_recorded_as_the_processors(tmp_path):
+    _, description = decode(write_video(tmp_path / "a.avi", 2, codec="mpeg4"), decoder="cuda")
+    assert (description["decoder"], description["warnings"]) == ("pyav", [])

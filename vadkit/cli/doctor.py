@@ -52,7 +52,7 @@ def _machine(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _speeds(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
     backbone, footage, estimate = result["backbone"], result["footage"], result["estimate"]
-    flags = f"--crops {backbone['crops']}" + " --fast" * backbone["fast"]
+    flags = f"--crops {backbone['crops']} --fast" if backbone["fast"] else f"--crops {backbone['crops']}"
     yield "backbone", f"{backbone['name']} {flags}, with {'random' if backbone['random_weights'] else 'real'} weights"
     amount = "{videos:,} videos, {frames:,} frames".format(**footage) if footage["videos"] else "a drawn video"
     yield "footage", f"{amount}, {some(footage['sizes'], 3)}"
@@ -63,7 +63,8 @@ def _speeds(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
         verdict = "agrees" if device["agrees"] else "DISAGREES"
         yield name, f"{speed} ({device['engine']}, {device['precision']}); {verdict} with plain float32, error {error}"
     if estimate:
-        yield "bottleneck", f"{estimate['bottleneck']}, with {estimate['decoders']} decoders"
+        needed = f"; {estimate['cores_needed']} cores keep the network busy" if estimate["cores_needed"] else ""
+        yield "bottleneck", f"{estimate['bottleneck']}, with {estimate['decoders']} decoders{needed}"
         whole = f", about {_duration(estimate['seconds'])} in all" if estimate["seconds"] else ""
         yield "estimate", f"{_rate(estimate['times_real_time'])} times real time on {some(estimate['devices'])}{whole}"
 

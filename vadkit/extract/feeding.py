@@ -1,6 +1,7 @@
 """Reading videos into the queue: each on one decoder, or on many where the network would wait for that one."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -32,6 +33,11 @@ def decoders_and_threads(cores: int, videos: int) -> tuple[int, int]:
     """Say how many videos are read at once, and on how many threads each."""
     decoders = min(cores, videos, MAX_DECODERS)
     return decoders, min(_MAX_THREADS_A_DECODER, cores // decoders)
+
+
+def cores_to_feed(decoding_seconds: float, network_seconds: float) -> int:
+    """Count the cores that keep a GPU busy, from what a clip costs one core and the GPU. One core drives the GPU."""
+    return math.ceil(decoding_seconds / network_seconds) + 1
 
 
 def can_split(cut: Cut) -> bool:

@@ -14,6 +14,7 @@ from vadkit.errors import VadkitError
 from vadkit.extract.doctor.footage import Footage, draw_video, measure_footage
 from vadkit.extract.doctor.inventory import check_kinetics_weights, describe_machine
 from vadkit.extract.doctor.trial import Trial
+from vadkit.extract.feeding import cores_to_feed, decoders_and_threads
 from vadkit.extract.frozen import FrozenBackbone
 from vadkit.extract.settings import Settings
 from vadkit.video.sources import find_sources
@@ -54,6 +55,8 @@ def examine_machine(
     failed = {"cuda": machine["gpu_fault"]} if machine["gpu_fault"] else {}
     frozen = _at_hand(settings, failed)
     recipe = frozen.recipe
+    if not frozen.has_network:
+        raise VadkitError(f"--backbone {backbone} has no network to check. Give --backbone scene, which is slower.")
     hashes = check_kinetics_weights(recipe.backbone, given)
     for each in hashes:
         if each["matches"] is False and each["from"] == "cache":
@@ -61,7 +64,7 @@ def examine_machine(
 
     log.info("Timing the decoder.")
     with TemporaryDirectory() as scratch:
-        footage = measure_footage(sources or [draw_video(Path(scratch))], recipe)
+        footage = measure_footage(sources or [draw_video(Path(scratch))], recipe, is_drawn=not sources)
     failed |= {f"video {video}": cause for video, cause in footage.failed.items()}
     devices = _try_devices(Trial(frozen, settings, footage.samples), ["cpu", *chosen], failed)
     working = {name: devices[name] for name in chosen if name in devices and devices[name]["agrees"]}
@@ -115,15 +118,17 @@ def _try_devices(trial: Trial, names: list[str], failed: dict[str, str]) -> dict
 
 
 def _estimate(footage: Footage, devices: dict[str, dict[str, Any]], *, is_drawn: bool) -> dict[str, Any]:
-    """Decoders work beside a GPU, but take their time from a CPU's network. Each reads one video at a time."""
+    """Decoders work beside a GPU, but take their time from a CPU's network."""
     cores = max(each["decoding_cores"] for each in devices.values())
-    decoders = cores if is_drawn else min(cores, footage.videos)
+    decoders, _ = decoders_and_threads(cores, cores if is_drawn or footage.can_split else footage.videos)
     decoding = footage.seconds_a_clip / decoders
     network = footage.inputs_a_clip / sum(each["inputs_a_second"] for each in devices.values())
-    seconds = max(decoding, network + ("cpu" in devices) * footage.seconds_a_clip / usable_cores())
+    shared = network + footage.seconds_a_clip * footage.threads / usable_cores() if "cpu" in devices else network
+    seconds = max(decoding, shared)
     return {
         "devices": list(devices),
         "decoders": decoders,
+        "cores_needed": None if "cpu" in devices else cores_to_feed(footage.seconds_a_clip * footage.threads, network),
         "bottleneck": "decoding" if decoding > network else "network",
         "clips_a_second": 1 / seconds,
         "times_real_time": footage.clip_seconds / seconds,

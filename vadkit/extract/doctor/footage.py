@@ -10,10 +10,12 @@ from pathlib import Path
 import av
 import numpy as np
 
+from vadkit._runtime.machine import usable_cores
 from vadkit.data.features.recipe import Recipe
 from vadkit.data.features.timeline import CLIP_FRAMES
 from vadkit.errors import VadkitError
 from vadkit.extract.engines.base import Pixels
+from vadkit.extract.feeding import can_split, decoders_and_threads
 from vadkit.extract.planning import estimate_frames
 from vadkit.extract.stepwise import cut_for
 from vadkit.video.cutting import Piece
@@ -33,6 +35,8 @@ class Footage:
     frames: int = 0  # by the headers, like the clips
     clips: int = 0
     failed: dict[str, str] = field(default_factory=dict)
+    can_split: bool = True  # whether one video can keep many decoders at work
+    threads: int = 1  # of each decoder
     # The rest describes the clips that were decoded.
     sizes: set[tuple[int, int]] = field(default_factory=set)
     samples: list[Pixels] = field(default_factory=list)
@@ -52,23 +56,24 @@ def draw_video(folder: Path) -> Source:
     return Source("drawn", path)
 
 
-def _pieces(sources: Sequence[Source], recipe: Recipe, failed: dict[str, str]) -> Generator[Piece, None, None]:
+def _pieces(sources: Sequence[Source], recipe: Recipe, footage: Footage) -> Generator[Piece, None, None]:
     """Go round the videos for as long as one can be read."""
     waiting = deque(sources)
     with Decoder() as decoder:
         while waiting:
             source = waiting.popleft()
             try:
-                with closing(decoder.read(Request(source.path, cut=cut_for([recipe])))) as messages:
+                request = Request(source.path, threads=footage.threads, cut=cut_for([recipe]))
+                with closing(decoder.read(request)) as messages:
                     yield from (message for message in messages if isinstance(message, Piece))
                 waiting.append(source)
             except VadkitError as error:
-                failed[source.id] = str(error)
+                footage.failed[source.id] = str(error)
 
 
 def _time_part(sources: Sequence[Source], recipe: Recipe, seconds: float, footage: Footage) -> np.ndarray | None:
     """Give the last three figures of `footage` for these videos, or None if none can be read."""
-    with closing(_pieces(sources, recipe, footage.failed)) as pieces:
+    with closing(_pieces(sources, recipe, footage)) as pieces:
         if (first := next(pieces, None)) is None:
             return None
         footage.samples.append([run.copy() for run in first.pixels or first.pictures[0]])
@@ -82,7 +87,7 @@ def _time_part(sources: Sequence[Source], recipe: Recipe, seconds: float, footag
     return None
 
 
-def measure_footage(sources: Sequence[Source], recipe: Recipe) -> Footage:
+def measure_footage(sources: Sequence[Source], recipe: Recipe, *, is_drawn: bool) -> Footage:
     """Of a large folder, an even sample stands for the rest."""
     sample = [sources[at] for at in np.linspace(0, len(sources) - 1, min(len(sources), _MOST_HEADERS), dtype=int)]
     lengths, refused = estimate_frames(sample)
@@ -91,6 +96,9 @@ def measure_footage(sources: Sequence[Source], recipe: Recipe) -> Footage:
     readable = [source for source in sample if source.id not in failed]
     clips, scale = np.array([-(-lengths[source] // CLIP_FRAMES) for source in readable]), len(sources) / len(sample)
     footage = Footage(len(sources), round(sum(lengths.values()) * scale), round(clips.sum() * scale), failed)
+    footage.can_split = can_split(cut_for([recipe])) and not any(source.path.is_dir() for source in readable)
+    if not (footage.can_split or is_drawn):
+        _, footage.threads = decoders_and_threads(usable_cores(), len(sources))
     shares = clips.clip(1) / clips.clip(1).sum()
     parts = ((shares.cumsum() - shares / 2) * _PARTS).astype(int)
     figures, weights = [], []

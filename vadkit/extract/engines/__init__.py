@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from vadkit._runtime.machine import resolve_devices, usable_cores
 from vadkit.errors import describe
-from vadkit.extract.engines.base import Engine, EngineUnavailable
+from vadkit.extract.engines.base import DeviceUnavailable, Engine, EngineUnavailable
 from vadkit.extract.settings import Settings
 
 if TYPE_CHECKING:
@@ -20,9 +20,24 @@ def start_engines(backbone: "FrozenBackbone", settings: Settings, most: int | No
     if not backbone.has_network:
         return [_idle_engine()]
     is_cpu_only = settings.engine == "openvino" and settings.device == "auto"
-    devices = resolve_devices("cpu" if is_cpu_only else settings.device)[:most]
-    cores = max(1, usable_cores() // len(devices))
-    return [_start(backbone, settings, device, cores) for device in devices]
+    devices = resolve_devices("cpu" if is_cpu_only else settings.device)
+    cores = max(1, usable_cores() // len(devices[:most]))
+    engines, faults = [], []
+    for device in devices:
+        try:
+            engines.append(_start(backbone, settings, device, cores))
+        except DeviceUnavailable as error:
+            if settings.device not in ("auto", "cuda"):  # the user named this very GPU
+                raise
+            faults.append(error.cause)
+        if len(engines) == most:
+            break
+    if not engines and (settings.device != "auto" or settings.decoder == "cuda"):
+        raise DeviceUnavailable(". ".join(faults))
+    if faults:
+        names = ", ".join(engine.record["device"] for engine in engines)
+        log.warning("%s. Going on with %s.", ". ".join(faults), names or "the CPU")
+    return engines or [_start(backbone, settings, "cpu", usable_cores())]
 
 
 def _idle_engine() -> Engine:
@@ -36,9 +51,9 @@ def _start(backbone: "FrozenBackbone", settings: Settings, device: str, cores: i
     from vadkit.extract.engines.eager import TorchEngine
 
     if device != "cpu":
-        from vadkit.extract.engines.cuda import CudaEngine
+        from vadkit.extract.engines.cuda import start_cuda
 
-        return CudaEngine(backbone, device, half=settings.precision == "auto", compile=settings.compile)
+        return start_cuda(backbone, settings, device)
     if settings.engine == "torch" or settings.compile:
         return TorchEngine(backbone, device, compile=settings.compile)
     try:

@@ -25,6 +25,14 @@ class EngineUnavailable(VadkitError):
         self.cause = cause
 
 
+class DeviceUnavailable(VadkitError):
+    """A GPU is full, or fails as the network is put on it."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}. Stop what else runs on it, or choose another --device.")
+        self.cause = cause
+
+
 class Engine:
     # Small enough that a minute of video fills it, so that longer ones take no more memory.
     queue_bytes = 16 << 20

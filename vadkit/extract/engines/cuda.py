@@ -2,48 +2,72 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from vadkit._runtime.machine import usable_cores
-from vadkit.extract.engines.base import Pixels, Rows
-from vadkit.extract.engines.eager import TorchEngine
+from vadkit.errors import describe
+from vadkit.extract.engines.base import DeviceUnavailable, Pixels, Rows
+from vadkit.extract.engines.eager import TorchEngine, is_out_of_memory, too_little_memory
 from vadkit.extract.engines.half import HalfPrecisionGuard
 from vadkit.extract.frozen import FrozenBackbone
+from vadkit.extract.settings import Settings
 
 # Past this many frames a batch, a GPU is full and only the wait for a batch grows.
 _MAX_FRAMES_AT_ONCE = 1024
 _MAX_VIEWS_AT_ONCE = 128
+_BYTES_A_GPU_DECODER = 1 << 30  # a process's CUDA context, and its frames
+
+
+def start_cuda(backbone: FrozenBackbone, settings: Settings, device: str) -> "CudaEngine":
+    try:
+        return CudaEngine(backbone, settings, device)
+    except RuntimeError as error:  # also torch.OutOfMemoryError and torch.AcceleratorError
+        if is_out_of_memory(error):
+            raise too_little_memory(device, backbone.recipe.backbone) from error
+        raise DeviceUnavailable(f"{device} cannot be used ({describe(error)})") from error
 
 
 class CudaEngine(TorchEngine):
     queue_bytes = 512 << 20
 
-    def __init__(self, backbone: FrozenBackbone, device: str, *, half: bool, compile: bool) -> None:
-        super().__init__(backbone, device, compile=compile)
-        self.decoding_cores = max(1, usable_cores() - 1)
-        self._guard = HalfPrecisionGuard(self.record, self._network, self._device.type, enabled=half)
+    def __init__(self, backbone: FrozenBackbone, settings: Settings, device: str) -> None:
+        super().__init__(backbone, device, compile=settings.compile)
+        is_half = settings.precision == "auto"
+        self._guard = HalfPrecisionGuard(self.record, self._network, self._device.type, enabled=is_half)
         self._uploads = torch.cuda.Stream(self._device)
         self._spans: list[tuple[str, torch.cuda.Event, torch.cuda.Event]] = []
         # torch keeps cuDNN's tuned kernels for each thread, and never frees them. Callers' threads come and go,
         # as with each video on Dask, so all work is queued from this one.
-        self._thread = ThreadPoolExecutor(1, initializer=torch.cuda.set_device, initargs=(self._device,))
-        self._set_batch(self._thread.submit(self._views_that_fit).result())
+        self._thread = ThreadPoolExecutor(1)
+        self._thread.submit(self._prepare_thread).result()
+        bytes_a_view = self._thread.submit(self._bytes_a_view).result()
+        free_bytes = torch.cuda.mem_get_info(self._device)[0]
+        self.decoding_cores = max(1, usable_cores() - 1)
+        if settings.decoder == "cuda":  # its processes start later, and may take a third of the memory
+            self.decoding_cores = max(1, min(self.decoding_cores, free_bytes // 3 // _BYTES_A_GPU_DECODER))
+            free_bytes -= self.decoding_cores * _BYTES_A_GPU_DECODER
+        frames_a_view = len(self._recipe.frames_used)
+        views = min(free_bytes // 2 // bytes_a_view, _MAX_VIEWS_AT_ONCE, _MAX_FRAMES_AT_ONCE // frames_a_view)
+        self._set_batch(1 << max(1, views).bit_length() - 1)
 
-    def _views_that_fit(self) -> int:
-        """Measure what one view takes in float32, and fill at most half of the free memory."""
+    def _prepare_thread(self) -> None:
+        torch.cuda.set_device(self._device)
+        # torch only copies on the processor here, and its idle threads would spin on the decoders' cores.
+        torch.get_num_threads()  # torch sets a thread's count on first use, which would undo the limit
+        threadpool_limits(1, user_api="openmp")  # OpenMP keeps it for this thread alone
+
+    def _bytes_a_view(self) -> int:
+        """Measure it in float32, to which any network may have to go back."""
         torch.cuda.reset_peak_memory_stats(self._device)
         before = torch.cuda.memory_allocated(self._device)
-        with suppress(torch.OutOfMemoryError), torch.inference_mode():
+        with torch.inference_mode():
             self._network(torch.zeros(1, *self._recipe.view_shape, device=self._device))
-            each = max(1, torch.cuda.max_memory_allocated(self._device) - before)
-            fitting = torch.cuda.mem_get_info(self._device)[0] // 2 // each
-            views = min(fitting, _MAX_VIEWS_AT_ONCE, _MAX_FRAMES_AT_ONCE // len(self._recipe.frames_used))
-            return 1 << max(1, views).bit_length() - 1
-        return 1
+        return max(1, torch.cuda.max_memory_allocated(self._device) - before)
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -9,8 +9,7 @@ from itertools import islice
 import torch
 from torch import Tensor, nn
 
-from vadkit.errors import VadkitError
-from vadkit.extract.engines.base import Engine, Pixels, Rows
+from vadkit.extract.engines.base import DeviceUnavailable, Engine, Pixels, Rows
 from vadkit.extract.engines.folding import fold_batch_norms
 from vadkit.extract.frozen import FrozenBackbone
 from vadkit.extract.preprocess import Preprocessor, cut
@@ -19,6 +18,16 @@ log = logging.getLogger(__name__)
 
 # On a CPU, activations of about this many frames stay in cache; larger batches are slower.
 _CPU_FRAMES_AT_ONCE = 16
+# Only torch's own allocator raises OutOfMemoryError. CUDA's, cuBLAS's and cuDNN's failures are told by their words.
+_SIGNS_OF_NO_MEMORY = "out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED"
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY)
+
+
+def too_little_memory(device: str, backbone: str) -> DeviceUnavailable:
+    return DeviceUnavailable(f"{device} has too little free memory for one crop of {backbone}")
 
 
 def _channels_last(network: nn.Module) -> nn.Module:
@@ -57,15 +66,16 @@ class TorchEngine(Engine):
             try:
                 with torch.inference_mode():
                     # After a shrink, more clips may be waiting than now fit.
-                    parts = (clips[at : at + self.batch_clips] for at in range(0, len(clips), self.batch_clips))
-                    rows = [self._forward(batch) for part in parts for batch in self._batches(self._to_device(part))]
+                    rows: list[Tensor] = []
+                    for first in range(0, len(clips), self.batch_clips):
+                        part = self._to_device(clips[first : first + self.batch_clips])
+                        rows += map(self._forward, self._batches(part))
                     return torch.cat(rows).reshape(len(clips), self._recipe.crops, -1)
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 if self._batch_views == 1:
-                    raise VadkitError(
-                        f"{self._device} has too little free memory for one crop of {self._recipe.backbone}. "
-                        "Stop what else runs on it, or use --device cpu."
-                    ) from error
+                    raise too_little_memory(str(self._device), self._recipe.backbone) from error
             self._set_batch(self._batch_views // 2)
             log.warning("%s ran out of memory: now %d crops at once.", self._device, self._batch_views)
 

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 # Every stream holds its own activations, so past this many, cores share a stream.
 _MAX_STREAMS = 16
+_GRAPH_SOURCES = "vino.py", "folding.py", "winograd.py", "int8.py"
 
 
 def _convert(backbone: FrozenBackbone, precision: str) -> Any:
@@ -65,7 +66,7 @@ def _cache_path(core: Any, backbone: FrozenBackbone, precision: str, config: dic
     key = hashlib.sha256(repr(facts).encode())
     # The code that shapes the graph is part of the key, so that no upgrade runs a stale one.
     here = Path(__file__).parent
-    for source in [*sorted(here.parent.glob("backbones/*.py")), *sorted(here.glob("*.py"))]:
+    for source in [*sorted(here.parent.glob("backbones/*.py")), *(here / name for name in _GRAPH_SOURCES)]:
         key.update(source.read_bytes())
     return cache_folder("openvino") / f"{key.hexdigest()[:32]}.blob"
 

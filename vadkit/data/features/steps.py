@@ -22,7 +22,8 @@ TRACK = np.dtype(
         ("box", "<f4", 4),
         ("speed", "<f4"),  # picture heights a second
         ("seconds", "<f4"),  # since it was first seen
-        ("still_seconds", "<f4"),  # since it stopped; 0 while it moves
+        ("still_seconds", "<f4"),  # for which it has stayed in its place
+        ("travelled", "<f4"),  # picture heights, as it came to where it is; leaves and water go nowhere
         ("solidity", "<f4"),  # from 0 for light that falls on the background, to 1 for a thing that hides it
     ]
 )

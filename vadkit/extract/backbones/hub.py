@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from vadkit._runtime.weights import read_checkpoint
 from vadkit.errors import VadkitError
 from vadkit.extract.backbones.base import Backbone, State
-from vadkit.words.networks import IMAGE_HALF, NetworkConfig, build_half, parse_backbone, select_half
+from vadkit.words.networks import IMAGE_HALF, SIGLIP2, NetworkConfig, build_half, parse_backbone, select_half
 
 _MIDDLE_FRAME = 8
 _LARGEST_SIDE = 1024
@@ -21,6 +21,9 @@ class Preprocessing(msgspec.Struct):
     image_mean: tuple[float, float, float]
     image_std: tuple[float, float, float]
     do_normalize: bool = True
+
+
+_OF_SIGLIP2 = Preprocessing(image_mean=(0.5, 0.5, 0.5), image_std=(0.5, 0.5, 0.5))
 
 
 class ImageHalf(nn.Module):
@@ -50,7 +53,9 @@ def _build(config: NetworkConfig, state: State | None) -> nn.Module:
 
 def describe(name: str) -> Backbone:
     network, side = parse_backbone(name)
-    config = network.config()
+    # The default network is known without its repository, so that --weights FILE serves a machine that is offline.
+    is_default = network.source == SIGLIP2
+    config = NetworkConfig(model_type="siglip") if is_default else network.config()
     if config.family.image_class is None:
         raise VadkitError(f"--backbone {name}: is a network for video. Use --backbone xclip.")
     trained_side = config.vision_config.get("image_size", 224)
@@ -59,7 +64,7 @@ def describe(name: str) -> Backbone:
     is_resized = side != trained_side
     if is_resized and (side % patch or not patch <= side <= _LARGEST_SIDE):
         raise VadkitError(f"--backbone {name}: the side must be a multiple of {patch}, up to {_LARGEST_SIDE}.")
-    preprocessing = network.read_json("preprocessor_config.json", Preprocessing)
+    preprocessing = _OF_SIGLIP2 if is_default else network.read_json("preprocessor_config.json", Preprocessing)
     return Backbone(
         name=f"hf:{network.source}@{side}" if is_resized else f"hf:{network.source}",
         dim=config.dim,

@@ -1,13 +1,20 @@
 """What `vadkit.extract` finds under the names `scene` and `motion`."""
 
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from vadkit.data.features.cells import MEASURED_DIM
-from vadkit.data.features.steps import Steps
+from vadkit.data.features.steps import LookKind, Steps, look_record
 from vadkit.extract.stepwise import DescribedStep, Describer, StepwiseBackbone
 from vadkit.scene.measuring.first_version import FirstScene
+from vadkit.scene.measuring.looks import LOOK_PIXELS, LookCutter
 from vadkit.scene.measuring.steps import SUMMARY_DIM, CellCutter, clip_vector
 from vadkit.video.cutting import MeasuredStep
+
+if TYPE_CHECKING:
+    from vadkit.extract.backbones.base import Backbone
 
 
 def _cells_alone(step: MeasuredStep, _features: np.ndarray) -> DescribedStep:
@@ -31,5 +38,40 @@ class Motion:
         return _cells_alone
 
 
+class _LookDescriber:
+    """Gives each look its vector. A stretch's first step looks at the whole picture."""
+
+    def __call__(self, step: MeasuredStep, features: np.ndarray) -> DescribedStep:
+        if len(features):
+            vectors = features[:, 0] / np.linalg.norm(features[:, 0], axis=1, keepdims=True).clip(1e-12)
+            self._record = look_record(vectors.shape[1])
+        looks = np.zeros(len(step.looks), self._record)
+        if len(features):
+            looks["track"], looks["kind"], looks["box"] = step.looks["track"], step.looks["kind"], step.looks["box"]
+            looks["vector"] = vectors
+        for vector in looks["vector"][looks["kind"] == LookKind.WHOLE]:
+            self._overview = vector.astype(np.float32)
+        return DescribedStep(Steps(step.cells[None], step.tracks, looks), self._overview)
+
+
+class Scene:
+    """The cells, the tracks of the things in them, and an image-text network's looks at those."""
+
+    version = 2
+    cell_dim = MEASURED_DIM
+    summary_dim = SUMMARY_DIM
+    look_network = "siglip2"
+    cutter = LookCutter
+    clip_vector = staticmethod(clip_vector)
+
+    def network(self) -> "Backbone":
+        from vadkit.extract.backbones.hub import describe
+
+        return replace(describe(f"{self.look_network}@{LOOK_PIXELS}"), name="scene", frames_used=(0,))
+
+    def describer(self) -> Describer:
+        return _LookDescriber()
+
+
 # The versions of each, the oldest first.
-STEPWISE: dict[str, list[StepwiseBackbone]] = {"scene": [FirstScene()], "motion": [Motion()]}
+STEPWISE: dict[str, list[StepwiseBackbone]] = {"scene": [Scene(), FirstScene()], "motion": [Motion()]}

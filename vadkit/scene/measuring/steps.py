@@ -11,6 +11,7 @@ from vadkit.data.features import cells as layout
 from vadkit.extract.stepwise import DescribedStep
 from vadkit.scene.measuring.grid import CELL_PIXELS, describe_appearance, grid_shape, pool, quantile, shrink
 from vadkit.scene.measuring.motion import measure_motion
+from vadkit.scene.measuring.precipitation import PrecipitationFilter
 from vadkit.video.cutting import MeasuredStep
 from vadkit.video.readers.base import Frame
 
@@ -56,21 +57,29 @@ def _is_visible(change: np.ndarray) -> bool:
 class _MotionMeter:
     """Gathers the motion between the frames that it is shown."""
 
-    def __init__(self, rgb: np.ndarray, seconds: float) -> None:
-        self._grid = grid_shape(*rgb.shape[:2])
-        self.frame, self.picture = rgb, shrink(rgb, self._grid)
-        self._grey = cv2.cvtColor(self.picture, cv2.COLOR_RGB2GRAY)
+    def __init__(self, rgb: np.ndarray, seconds: float, precipitation: PrecipitationFilter | None) -> None:
+        self._grid, self._precipitation = grid_shape(*rgb.shape[:2]), precipitation
+        self._take(rgb)
         self._reference, self._reference_seconds = cv2.GaussianBlur(self._grey, (3, 3), 0), seconds
         self._pairs: list[tuple[np.ndarray, float]] = []  # motion, and the seconds that it took
         self._flickers: list[np.ndarray] = []
         self._last = np.zeros((*self._grid, layout.MEASURED_DIM), np.float32)
         self._last_gap = self._unchanged_seconds = 0.0
 
-    def show(self, rgb: np.ndarray, seconds: float) -> None:
+    def _take(self, rgb: np.ndarray) -> None:
         self.frame, self.picture = rgb, shrink(rgb, self._grid)
-        previous, self._grey = self._grey, cv2.cvtColor(self.picture, cv2.COLOR_RGB2GRAY)
+        if self._precipitation:
+            self.picture = self._precipitation(self.picture)
+        self._grey = cv2.cvtColor(self.picture, cv2.COLOR_RGB2GRAY)
+
+    def show(self, rgb: np.ndarray, seconds: float) -> None:
+        previous = self._grey
+        self._take(rgb)
         self._flickers.append(pool(cv2.absdiff(previous, self._grey), CELL_PIXELS))
         smooth, gap = cv2.GaussianBlur(self._grey, (3, 3), 0), seconds - self._reference_seconds
+        if self._precipitation and self._precipitation.has_just_begun:  # the earlier picture still has its flakes
+            self._reference, self._reference_seconds = smooth, seconds
+            return
         motion = measure_motion(self._reference, smooth)
         if motion is not None:
             self._pairs.append((motion, gap))
@@ -106,7 +115,8 @@ class GridCutter:
     rate. The frame at the end is also the next step's first.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, clears_precipitation: bool = True) -> None:
+        self._precipitation = PrecipitationFilter() if clears_precipitation else None
         self._meter: _MotionMeter | None = None
         self._frames = self._start_frame = 0
         self._start = self._seconds = 0.0
@@ -119,7 +129,7 @@ class GridCutter:
         assert frame.seconds is not None
         steps = []
         if self._meter is None:
-            self._meter = _MotionMeter(frame.to_rgb(), frame.seconds)
+            self._meter = _MotionMeter(frame.to_rgb(), frame.seconds, self._precipitation)
             self._start = self._seconds = frame.seconds
         elif frame.seconds > self._seconds:
             self._interval, self._seconds = frame.seconds - self._seconds, frame.seconds
@@ -154,8 +164,8 @@ class GridCutter:
 class CellCutter:
     """Gives each step's cells as they are stored. A subclass adds what else it measures."""
 
-    def __init__(self) -> None:
-        self._grid = GridCutter()
+    def __init__(self, *, clears_precipitation: bool = True) -> None:
+        self._grid = GridCutter(clears_precipitation=clears_precipitation)
 
     def push(self, frame: Frame) -> list[MeasuredStep]:
         return [self._measure(step) for step in self._grid.push(frame)]

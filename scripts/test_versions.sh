@@ -21,10 +21,10 @@ end="$1"
 shift
 if [ "$1" = --quick ]; then
     shift
-    extras=test  # some of the others hold numpy back
+    extras=(--extra test)  # some of the others hold numpy back
     tests=("$checkout/tests/test_main_jobs.py" "$checkout/tests/test_formats.py")
 else
-    extras=all,test
+    extras=(--extra test --extra all)
     tests=("$checkout/tests" --numprocesses 2 --dist loadfile)
 fi
 work="$(realpath -m "${VADKIT_VERSIONS:-$checkout/build/versions}")"
@@ -62,7 +62,9 @@ fi
 
 # Made anew each time, so that it follows setup.cfg and the registries. uv links the files from its cache.
 uv venv --clear --seed --python "$PYTHON" venv
-uv pip install --python venv --resolution $resolution "vadkit[$extras] @ ${VADKIT_SOURCE:-$wheel}"
+# From setup.cfg: `lowest-direct` would take a wheel's requirements for indirect ones, and give their latest.
+uv pip install --python venv --resolution $resolution --requirements source/setup.cfg "${extras[@]}"
+uv pip install --python venv "vadkit @ ${VADKIT_SOURCE:-$wheel}"
 . venv/bin/activate
 python --version
 uv pip freeze | tee versions.txt | grep -E '^(av|numpy|openvino|scikit-learn|torch|transformers)==' | xargs

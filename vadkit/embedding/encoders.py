@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from vadkit._runtime.weights import download_model_folder
-from vadkit.errors import VadkitError, require_extra, some
+from vadkit.errors import VadkitError, some
 from vadkit.extract.frozen import FrozenBackbone
 from vadkit.extract.settings import Settings
 
@@ -19,7 +19,6 @@ MAX_TOKENS = 512
 
 def _transformers_model(name: str, weights: str | None, kind: str, device: str) -> tuple[Any, Any]:
     """Give the model, and its tokenizer or image processor as `kind` says."""
-    require_extra("transformers", f"--encoder {name}")
     import transformers
 
     if weights and not Path(weights, "config.json").is_file():

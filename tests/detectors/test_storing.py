@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 import vadkit
+from vadkit.detectors import registry
 from vadkit.detectors.registry import DETECTORS
 
 SAMPLES = sorted((Path(__file__).parents[1] / "formats").glob("*/detectors/*.safetensors"))
@@ -112,3 +113,12 @@ def test_a_fit_that_does_not_repeat_is_warned_of(tmp_path, caplog):
     with caplog.at_level(logging.WARNING):
         reopened(fitted(Unseeded, odd=True), tmp_path)
     assert "Unseeded was fitted again, and does not score as it did" in caplog.text
+
+
+def test_it_opens_after_its_library_has_dropped_an_argument(tmp_path, monkeypatch, caplog):
+    detector = fitted(LogisticRegression, C=2)
+    of_then = registry.run_settings(detector) | {"gone": 3, "unset": None, "solver": "deprecated"}
+    monkeypatch.setattr(registry, "run_settings", lambda _: of_then)
+    opened = reopened(detector, tmp_path)
+    assert_same_scores(opened, detector)
+    assert (opened.C, opened.solver) == (2, "lbfgs") and "no longer takes gone=3, so" in caplog.text

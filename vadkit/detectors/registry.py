@@ -14,7 +14,7 @@ from vadkit.data.runs.seeds import one_run
 from vadkit.data.runs.table import TableRun
 from vadkit.detectors import foundation, pyod_deep, pyod_shallow
 from vadkit.detectors.aabigan import AABiGAN
-from vadkit.detectors.adapter import adapt
+from vadkit.detectors.adapter import adapt, settings_still_taken
 from vadkit.detectors.base import Detector
 from vadkit.detectors.blend import Blend
 from vadkit.detectors.catboost import CatBoost
@@ -150,6 +150,7 @@ def load(path: PathLike, *, device: str = "auto") -> Detector:
         file = TableRun.read(run).model_file if is_table_run(run) else run / MODEL_FILE
     with open_tensor_file(file, _Saved, kind="detector", newest=DETECTOR_VERSION) as (saved, state):
         plugins.check_stored(saved["detector"], run)
-        detector = create(saved["detector"], **{key: plain(value) for key, value in saved["settings"].items()})
+        settings = settings_still_taken(saved["detector"], saved["settings"])
+        detector = create(saved["detector"], **{key: plain(value) for key, value in settings.items()})
         _place(detector, device).restore(state, saved["columns"])
     return detector

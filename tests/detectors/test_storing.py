@@ -116,9 +116,10 @@ def test_a_fit_that_does_not_repeat_is_warned_of(tmp_path, caplog):
 
 
 def test_it_opens_after_its_library_has_dropped_an_argument(tmp_path, monkeypatch, caplog):
-    detector = fitted(LogisticRegression, C=2)
+    detector = fitted(LogisticRegression, max_iter=50)
     of_then = registry.run_settings(detector) | {"gone": 3, "unset": None, "solver": "deprecated"}
     monkeypatch.setattr(registry, "run_settings", lambda _: of_then)
     opened = reopened(detector, tmp_path)
     assert_same_scores(opened, detector)
-    assert (opened.C, opened.solver) == (2, "lbfgs") and "no longer takes gone=3, so" in caplog.text
+    assert (opened.max_iter, opened.solver) == (50, LogisticRegression().solver)
+    assert "no longer takes gone=3, so" in caplog.text

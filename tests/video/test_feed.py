@@ -92,7 +92,7 @@ def test_what_finds_no_shared_memory_goes_as_it_is(monkeypatch):
     arena, message = shared.Arena(), np.zeros(600_000, np.uint8)
     packer = shared.Packer(arena.address)
     assert isinstance(packer.pack(message), shared.Parcel) and packer.pack(message) is message
-    monkeypatch.delattr("os.memfd_create")
+    monkeypatch.setattr("ctypes.CDLL", lambda *_, **__: None)  # a C library without memfd_create
     assert shared.Packer(shared.Arena().address).pack(message) is message
 
 

@@ -4,6 +4,7 @@ The memory is an anonymous file, so the size of /dev/shm does not limit it, and 
 divided into blocks that are used again and again, since fresh pages cost more than the copy.
 """
 
+import ctypes
 import mmap
 import os
 import pickle
@@ -17,6 +18,7 @@ import numpy as np
 _ARENA_BYTES = 1 << 30  # of addresses: a page takes memory only once it is written
 _LEAST_BYTES = 1 << 18  # less goes through the socket as quickly
 _ALIGNMENT = 64  # and the room before a block's contents, whose first byte says that the block is in use
+_CLOSE_ON_EXEC = 1  # Linux's MFD_CLOEXEC
 
 
 class Parcel(NamedTuple):
@@ -27,13 +29,21 @@ class Parcel(NamedTuple):
     arrays: list[tuple[int, int]]  # start and end, from the start of the block
 
 
+def _anonymous_file(name: str) -> int:
+    """Ask the C library itself: conda's Pythons are built without `os.memfd_create`."""
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(name.encode(), _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), "memfd_create failed")
+    return descriptor
+
+
 class Arena:
     """The receiver's side, for one sending process. Where the system has no such memory, its `address` is None."""
 
     def __init__(self) -> None:
         self.address: str | None = None
         with suppress(AttributeError, OSError):  # no Linux, or a limit on the size of files or of the address space
-            descriptor = os.memfd_create("vadkit-frames")
+            descriptor = _anonymous_file("vadkit-frames")
             weakref.finalize(self, os.close, descriptor)
             os.ftruncate(descriptor, _ARENA_BYTES)
             self._memory = mmap.mmap(descriptor, _ARENA_BYTES)

@@ -36,8 +36,13 @@ BACKBONES = {
 }
 
 
+def _is_own(name: str) -> bool:
+    """An installed plugin keeps its name when a later vadkit gets a backbone of that name."""
+    return name.lower() in BACKBONES and name not in plugins.installed(plugins.BACKBONES)
+
+
 def is_stepwise(name: str) -> bool:
-    return name.lower() in BACKBONES and BACKBONES[name.lower()].is_stepwise
+    return _is_own(name) and BACKBONES[name.lower()].is_stepwise
 
 
 def find_stepwise(name: str, version: int | None = None) -> "StepwiseBackbone | None":
@@ -59,7 +64,7 @@ def find_backbone(name: str) -> "Backbone":
         raise VadkitError(f"{name} measures the motion in a video, and cannot describe a picture. Choose another.")
     if names_hub_network(name):
         return import_module(f"{__name__}.hub").describe(name)
-    if name.lower() not in BACKBONES and (plugin := plugins.find(plugins.BACKBONES, name)):
+    if not _is_own(name) and (plugin := plugins.find(plugins.BACKBONES, name)):
         return import_module(f"{__name__}.plugin").describe(name, plugin)
     name = "sf" if name.lower() == "sf101" else name.lower()
     key = "timm:NAME" if name.startswith("timm:") else name

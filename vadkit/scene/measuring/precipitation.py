@@ -18,7 +18,8 @@ class PrecipitationConfig:
     widest_pixels: int = 9  # of the shrunk picture; anything wider is a thing
     least_contrast: int = 14  # levels of 255
     regions: int = 6  # a side of the picture
-    starting_share: float = 0.6  # of the regions that must hold a speck
+    times_dark: float = 1.3  # by which bright specks must outnumber dark ones: a moving camera or crowd makes both
+    starting_share: float = 0.62  # of the regions, which must hold a bright speck
     ending_share: float = 0.45
     memory_frames: int = 5  # over which that share is averaged
 
@@ -30,6 +31,13 @@ _WIDEST = np.ones((CONFIG.widest_pixels, CONFIG.widest_pixels), np.uint8)
 def _without_specks(picture: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     """Keep what is bright only if it is wide, or was there before."""
     return cv2.min(picture, cv2.max(cv2.morphologyEx(picture, cv2.MORPH_OPEN, _WIDEST), earlier))
+
+
+def _specks_by_region(grey: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """Give the share of each region that is newly bright and thin. A detail that moved by a pixel is not new."""
+    contrast = grey - _without_specks(grey, cv2.dilate(earlier, np.ones((3, 3), np.uint8)))
+    is_speck = (cv2.blur(contrast, (2, 2)) > CONFIG.least_contrast).astype(np.float32)
+    return cv2.resize(is_speck, (CONFIG.regions, CONFIG.regions), interpolation=cv2.INTER_AREA)
 
 
 class PrecipitationFilter:
@@ -55,11 +63,11 @@ class PrecipitationFilter:
     def _note_specks(self, grey: np.ndarray, earlier: np.ndarray) -> None:
         if (gain := cv2.mean(grey)[0] / (cv2.mean(earlier)[0] + 1e-3)) > 1:  # more light makes no specks
             earlier = cv2.convertScaleAbs(earlier, alpha=gain)
-        # Nor does a detail that a shaking mount has moved by a pixel.
-        contrast = grey - _without_specks(grey, cv2.dilate(earlier, np.ones((3, 3), np.uint8)))
-        is_speck = (cv2.blur(contrast, (2, 2)) > CONFIG.least_contrast).astype(np.float32)
-        regions = cv2.resize(is_speck, (CONFIG.regions, CONFIG.regions), interpolation=cv2.INTER_AREA)
-        self._shares.append(float(np.mean(regions > 0)))
+        bright = _specks_by_region(grey, earlier)
+        share = float(np.mean(bright > 0))
+        if share > CONFIG.ending_share and bright.sum() < CONFIG.times_dark * _specks_by_region(~grey, ~earlier).sum():
+            share = 0.0
+        self._shares.append(share)
         least = CONFIG.ending_share if self._is_falling else CONFIG.starting_share
         is_falling = bool(np.median(self._shares) > least)
         self._is_falling, self.has_just_begun = is_falling, is_falling and not self._is_falling

@@ -58,7 +58,8 @@ def test_each_write_fails_in_turn(name, monkeypatch, capsys):
         if main(command) == 0:
             break
         message = capsys.readouterr().err.splitlines()[-1]
-        assert ": out/" in message and "No space left on device" in message and "partial" not in message
+        assert ": out/" in message or ": rows-of-" in message
+        assert "No space left on device" in message and "partial" not in message and not list(Path().glob("rows-of-*"))
         assert before.items() <= contents("out").items() and not list(Path().rglob("*.partial")), turn
     assert turn >= 2 and litter(Path()) == []
 

@@ -38,10 +38,11 @@ def _own_aucs(run: Run) -> dict[str, float]:
     """Give the AUC within each video that has both normal and anomalous frames."""
     if run.metrics["abnormal_auc"] is None:
         return {}
-    mixed = (video for video in scored_run(run).aligned if video.anomalous.any() and video.normal.any())
-    return {
-        each.truth.video: Ranking([each.scores], [each.anomalous], [each.normal]).figures()["auc"] for each in mixed
-    }
+    aucs = {}
+    for video in scored_run(run).aligned:
+        if (auc := Ranking([video.scores], [video.anomalous], [video.normal]).figures()["auc"]) is not None:
+            aucs[video.truth.video] = auc
+    return aucs
 
 
 def _strip(run: Run, truth: Truth, scale: Scale, auc: float | None) -> dict[str, Any]:

@@ -18,7 +18,8 @@ from vadkit.data.runs.folders import MODEL_FILE, REMEDY, RUN_FILE
 from vadkit.errors import VadkitError
 
 TABLE_RUN_VERSION = 3
-RANKED_FILE, RANKING_PAGE = "ranked.csv", "ranked.html"
+RANKED_FILE = "ranked.csv"
+RANKING_PAGE = "ranked.html"
 SEEDS_DRAFT_SUFFIX = ".seeds"  # of a folder of seeds, until all are trained
 _ARRAYS = ("rows", "labels", "scores")
 
@@ -81,7 +82,10 @@ class TableRun:
 
     @property
     def rows_path(self) -> Path | None:
-        return Path(os.path.normpath(self.path.resolve() / self.rows_folder)) if self.rows_folder else None
+        if not self.rows_folder:
+            return None
+        whole = os.path.normpath(self.path.resolve() / self.rows_folder)
+        return Path(whole if self.path.is_absolute() else os.path.relpath(whole))
 
     @property
     def model_file(self) -> Path:

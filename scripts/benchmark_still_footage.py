@@ -19,9 +19,9 @@ import numpy as np
 import vadkit
 from scripts import alterations
 from scripts.altered_sites import CAMERAS, film
-from scripts.measure_places import cells_of, judge, steps_of
-from vadkit.detectors.places import Places
+from scripts.measure_places import cells_of, judge, learn, steps_of
 from vadkit.eval.incidents import find_incidents
+from vadkit.scene.camera_model import CameraModel
 from vadkit.video.readers.pyav import PyAvReader
 
 _FPS, _CLIP_FRAMES, _SLOTS, _RUNNERS = 30, 120, 10, 3
@@ -54,7 +54,7 @@ def _extraction_seconds(video: Path) -> float:
         return _cpu_seconds(lambda: vadkit.extract.extract_features(video, backbone="scene", out=store, progress=False))
 
 
-def _report(video: Path, places: Places, threshold: float, start_up: float) -> None:
+def _report(video: Path, places: CameraModel, threshold: float, start_up: float) -> None:
     decoding = _cpu_seconds(lambda: sum(1 for _ in PyAvReader(video, fps=None, threads=1).frames()))
     start, steps, middle = time.process_time(), steps_of(video), time.process_time()
     scores, end = judge(places, steps).scores, time.process_time()
@@ -81,7 +81,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         learnt = (_record(work / "learnt.mp4", [_film(data, number)]) for number in _CAMERA.learnt)
-        places = Places.fit(cells_of(steps_of(video)) for video in learnt)
+        places = learn(cells_of(steps_of(video)) for video in learnt)
         threshold = judge(places, steps_of(_record(work / "normal.mp4", normal))).scores.max()
         short = _record(work / "short.mp4", [normal[0][:16]])
         start_up = min(_extraction_seconds(short) for _ in range(2))

@@ -7,7 +7,7 @@ DATA holds ucsd-ped2/ and ur-fall/. The altered clips stay in FOLDER, so a secon
 
 import argparse
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,15 +16,18 @@ import numpy as np
 
 from scripts.alterations import EVENTS, NUISANCES, Alteration
 from scripts.altered_sites import CAMERAS, ONSET_SHARE, clip_file
+from scripts.held_steps import held_part, score_cells
 from vadkit.data.features import cells as layout
-from vadkit.detectors.places import REASONS, Judged, Places
-from vadkit.detectors.places.signals import weighed
 from vadkit.eval import metrics
+from vadkit.scene.camera_learning import learn_camera
+from vadkit.scene.camera_model import CameraModel
 from vadkit.scene.measuring.steps import GridCutter, GridStep
+from vadkit.scene.signals import SignalSet
 from vadkit.video.readers.pyav import PyAvReader
 
 _CLIPS_AN_EVENT, _CLIPS_A_TROUBLE = 10, 6
-_MOTION_SIGNALS = 4
+_SIGNALS = SignalSet()
+_IS_OF_MOTION = np.isin(_SIGNALS.names, ["speed", "direction", "place", "size"])
 _FITTING = {  # part of the reason that each should be given
     "running": "faster",
     "wrong_way": "direction",
@@ -48,22 +51,39 @@ def cells_of(steps: Sequence[GridStep]) -> np.ndarray:
     return np.stack([step.cells for step in steps]).astype(np.float16)
 
 
-def judge(places: Places, steps: Sequence[GridStep]) -> Judged:
-    return places.scorer().push(cells_of(steps), np.array([step.end - step.start for step in steps]))
+def learn(videos: Iterable[np.ndarray], *, by_place: bool = True) -> CameraModel:
+    return learn_camera([held_part(cells) for cells in videos], _SIGNALS, by_place=by_place)
 
 
-def _variants(steps: list[GridStep], places: Places, pooled: Places, busiest: np.ndarray) -> dict[str, np.ndarray]:
+class Judged(NamedTuple):
+    maps: np.ndarray  # (steps, rows, columns)
+    scores: np.ndarray
+    reasons: list[str]
+    signals: np.ndarray  # (steps, rows, columns, signals), scaled and weighed
+
+
+def judge(places: CameraModel, steps: Sequence[GridStep]) -> Judged:
+    scored = score_cells(
+        places, held_part(cells_of(steps), seconds=np.array([step.end - step.start for step in steps]))
+    )
+    maps, signals = np.stack([step.map for step in scored]), np.stack([step.signals for step in scored])
+    return Judged(maps, maps.max(axis=(1, 2)), [step.reason for step in scored], _SIGNALS.weighed(signals))
+
+
+def _variants(
+    steps: list[GridStep], places: CameraModel, pooled: CameraModel, busiest: np.ndarray
+) -> dict[str, np.ndarray]:
     """Give maps (steps, rows, columns), or scores (steps,) where a variant has no places."""
     judged, cells = judge(places, steps), cells_of(steps).astype(np.float32)
     moving, position = cells[..., layout.MOVING], (np.arange(len(steps)) + 0.5) / len(steps)
-    signals = weighed(judged.signals)
+    signals = judged.signals
     centre = np.zeros_like(judged.maps)
     centre[:, centre.shape[1] // 2, centre.shape[2] // 2] = 1
     return {
         "all signals": judged.maps,
-        "motion alone": signals[..., :_MOTION_SIGNALS].max(axis=-1),
-        "speed alone": signals[..., 0],
-        "appearance alone": signals[..., _MOTION_SIGNALS:].max(axis=-1),
+        "motion alone": signals[..., _IS_OF_MOTION].max(axis=-1),
+        "speed alone": signals[..., _SIGNALS.names.index("speed")],
+        "appearance alone": signals[..., ~_IS_OF_MOTION].max(axis=-1),
         "one habit for all places": judge(pooled, steps).maps,
         "the mean of the cells": judged.maps.mean(axis=(1, 2)),
         "the whole picture's mean speed": (cells[..., layout.SPEED] * moving).sum((1, 2)) / (moving.sum((1, 2)) + 1),
@@ -77,7 +97,7 @@ def _variants(steps: list[GridStep], places: Places, pooled: Places, busiest: np
 def measure_ped2(ped2: Path) -> dict[str, tuple[float, float | None]]:
     """Give each variant's frame AUC, and the share of anomalous frames whose highest cell holds part of the mask."""
     training = [cells_of(steps_of(video)) for video in sorted(ped2.glob("videos/Train*"))]
-    models = Places.fit(training), Places.fit(training, by_place=False)
+    models = learn(training), learn(training, by_place=False)
     busiest = np.concatenate(training)[..., layout.MOVING].sum(axis=0, dtype=float)
     truth, clips = [], []
     for video in sorted(ped2.glob("videos/Test*")):
@@ -113,13 +133,13 @@ def measure_altered(data: Path, work: Path, name: str) -> Iterator[Outcome]:
     """
     camera = CAMERAS[name]
     normal = {number: steps_of(clip_file(data, work, name, number)) for number in (*camera.learnt, *camera.held_out)}
-    places = Places.fit(cells_of(normal[number]) for number in camera.learnt)
+    places = learn(cells_of(normal[number]) for number in camera.learnt)
     unseen = [judge(places, normal[number]) for number in camera.held_out]
     for third in (camera.learnt[start::3] for start in range(3)):
-        others = Places.fit(cells_of(normal[number]) for number in camera.learnt if number not in third)
+        others = learn(cells_of(normal[number]) for number in camera.learnt if number not in third)
         unseen += [judge(others, normal[number]) for number in third]
     threshold = max(each.scores.max() for each in unseen)
-    highest = max(weighed(each.signals).max() for each in unseen)
+    highest = max(each.signals.max() for each in unseen)
     for alter in camera.alterations:
         clips, counts = _CLIPS_AN_EVENT if alter in EVENTS else _CLIPS_A_TROUBLE, np.zeros(4, int)
         peaks = []
@@ -130,9 +150,9 @@ def measure_altered(data: Path, work: Path, name: str) -> Iterator[Outcome]:
             peak = onset + judged.scores[onset:].argmax()
             peaks.append(judged.scores[peak])
             is_flagged = judged.scores[peak] > threshold
-            is_high = weighed(judged.signals[onset:]).max(axis=(0, 1, 2)) > highest
-            is_named = is_flagged and _FITTING.get(alter.__name__, "no reason fits") in REASONS[judged.reasons[peak]]
-            counts += [is_flagged, is_named, is_high[:_MOTION_SIGNALS].any(), is_high[_MOTION_SIGNALS:].any()]
+            is_high = judged.signals[onset:].max(axis=(0, 1, 2)) > highest
+            is_named = is_flagged and _FITTING.get(alter.__name__, "no reason fits") in judged.reasons[peak]
+            counts += [is_flagged, is_named, is_high[_IS_OF_MOTION].any(), is_high[~_IS_OF_MOTION].any()]
         yield Outcome(alter, clips, *counts, max(peaks) / (1 - max(peaks)) * (1 - threshold) / threshold)
 
 

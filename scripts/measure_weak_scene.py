@@ -20,6 +20,7 @@ import cv2
 import numpy as np
 from alterations import read
 from benchmark_detection import join_test_clips
+from held_steps import held_part
 
 import vadkit
 from vadkit.data.features import cells as layout
@@ -27,9 +28,10 @@ from vadkit.data.features.base import Features
 from vadkit.data.labels.csv_file import VideoLabel, read_label_csv
 from vadkit.data.labels.truth import settle_truth
 from vadkit.eval.videos import ScoredVideos
-from vadkit.mil.scene import Recording, SceneModel
-from vadkit.mil.scene.network import Network
-from vadkit.mil.scene.scorer import Taught
+from vadkit.mil.video_model import FitContext, ModelOptions, VideoPart, score_part
+from vadkit.scene.cell_network import CellNetwork
+from vadkit.scene.model import CellMILModel
+from vadkit.scene.scorer import Taught
 
 SETS = "ur-fall", "ucsd-ped2", "ur-fall-moving"
 FPS = 30
@@ -80,24 +82,20 @@ VARIANTS: dict[str, tuple[Change, dict[str, Any]]] = {
 }
 
 
-def recording(store: Features, label: VideoLabel, change: Change) -> Recording:
-    change(cells := np.array(store.cells(label.video)))
-    return Recording(label.video, "", label.label, np.diff(store.step_timeline(label.video).times), lambda: cells)
+def changed_part(store: Features, label: VideoLabel, change: Change) -> VideoPart:
+    cells = np.array(store.cells(label.video))
+    change(cells)
+    return held_part(cells, label.label, video=label.video, seconds=np.diff(store.step_timeline(label.video).times))
 
 
-def score(model: SceneModel, video: Recording) -> np.ndarray:
-    scorer = model.scorer(video.camera)
-    return np.concatenate([scorer.push(video.open(), video.seconds).scores, scorer.finish().scores])
-
-
-def with_controls(model: SceneModel, seeds: int) -> Iterator[tuple[str, SceneModel]]:
+def with_controls(model: CellMILModel, seeds: int) -> Iterator[tuple[str, CellMILModel]]:
     places = copy.copy(model)
-    places._taught = Taught()
+    places.taught = Taught()
     yield "places, from the normal videos alone", places
     for seed in range(seeds):
         untrained, random = copy.copy(model), np.random.default_rng(seed)
-        weights = (random.normal(0, len(each) ** -0.5, each.shape).astype(np.float32) for each in model._taught.network)
-        untrained._taught = Taught(Network(*weights), 1.0)
+        weights = (random.normal(0, len(each) ** -0.5, each.shape).astype(np.float32) for each in model.taught.network)
+        untrained.taught = Taught(CellNetwork(*weights), 1.0)
         yield f"random weights/{seed}", untrained
 
 
@@ -115,14 +113,17 @@ def measure(name: str, store: Features, labels: Sequence[VideoLabel], args: argp
     for train, test in splits(labels, args.folds):
         for variant in args.variants:
             change, settings = VARIANTS[variant]
-            seen, unseen = ([recording(store, label, change) for label in each] for each in (train, test))
+            seen, unseen = ([changed_part(store, label, change) for label in each] for each in (train, test))
             for seed in range(args.seeds if variant == "cellmil" else 1):
                 started = time.process_time()
-                model = SceneModel("cellmil", seed=seed, device="cpu", settings=settings).fit(seen, progress=False)
-                print(f"<!-- {variant}: trust {model.trust:.2f}, {time.process_time() - started:.0f} s of CPU -->")
+                model = CellMILModel(ModelOptions(name="cellmil", seed=seed, settings=settings))
+                model.fit(seen, FitContext())
+                print(
+                    f"<!-- {variant}: trust {model.taught.trust:.2f}, {time.process_time() - started:.0f} s of CPU -->"
+                )
                 controls = with_controls(model, args.seeds) if (variant, seed) == ("cellmil", 0) else ()
                 for row, each in [(f"{variant}/{seed}", model), *controls]:
-                    scores.setdefault(row, {}).update({video.name: score(each, video) for video in unseen})
+                    scores.setdefault(row, {}).update({part.video: score_part(each, part) for part in unseen})
     figures: dict[str, list[list[float]]] = {}
     for row, own in scores.items():
         truth = [settle_truth(store, label) for label in labels if label.video in own]

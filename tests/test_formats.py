@@ -52,7 +52,8 @@ def test_a_stored_calibration_gives_the_stored_detections_again(second):
     stored = json.loads(Path("detections/detections.json").read_text())
     found = vadkit.detect("run", "release", out="detections", progress=False)
     assert found["threshold"] == pytest.approx(stored["threshold"]) and stored["incidents"]
-    assert found["incidents"] == [pytest.approx(each, abs=1e-5) for each in stored["incidents"]]
+    for row, was in zip(found["incidents"], stored["incidents"], strict=True):
+        assert {column: row[column] for column in was} == pytest.approx(was, abs=1e-5)
 
 
 def test_a_stored_table_run_gives_its_scores_from_its_table(second):

@@ -19,7 +19,7 @@ from vadkit.data.clock_time import (
     time_in_name,
     without_times,
 )
-from vadkit.data.detections.footage import Found
+from vadkit.data.detections.incident import Incident
 
 AFTERNOON = datetime(2026, 3, 1, 14, 5)
 
@@ -184,7 +184,7 @@ def test_frigates_export_takes_its_zone_from_a_container_that_agrees(created, ex
 
 
 def test_an_incidents_row_has_the_local_time():
-    found = Found(start=4.0, end=5.0, start_frame=100, end_frame=125, score=1.0, peak=4.5)
+    found = Incident(start=4.0, end=5.0, start_frame=100, end_frame=125, score=1.0, peak=4.5)
     with local_zone("Europe/Berlin"):
         assert found.to_row(datetime(2026, 3, 29, 0, 59, 58, tzinfo=UTC))["time"] == "2026-03-29T03:00:02.000+02:00"
 

@@ -1,13 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from vadkit.eval import event_metrics, find_incidents
 from vadkit.eval.events import evaluate_events
 from vadkit.eval.incidents import Rule
-from vadkit.eval.tracking import Step, Tracker
-from vadkit.inference.following import changes
 
 SCORES = [0, 0.9, 0.6, 0, 0.8, 0, 0, 0.6, 0, 0, 0.95]
 
@@ -23,16 +19,6 @@ SCORES = [0, 0.9, 0.6, 0, 0.8, 0, 0, 0.6, 0, 0, 0.95]
 )
 def test_hysteresis_merging_and_the_least_length(options, expected):
     assert [each[:2] for each in find_incidents(SCORES, range(12), threshold=0.7, **options)] == expected
-
-
-@given(st.lists(st.sampled_from([0, 0.4, 0.6]), min_size=1, max_size=40), st.integers(0, 3), st.integers(0, 3))
-def test_following_finds_what_the_whole_video_would_give(scores, least, gap):
-    rule = Rule(0.5, 0, least, gap)
-    tracker = Tracker(rule)
-    steps = (tracker.add(Step(at, at + 1, 16 * at, 16 * at + 16, score)) for at, score in enumerate(scores))
-    told, whole = list(changes(steps, tracker)), rule.find(np.array(scores), np.arange(len(scores) + 1))
-    assert [each[:2] for state, each in told if state == "closed"] == [each[:2] for each in whole]
-    assert {each.start for state, each in told if state == "open"} <= {each.start for each in whole}
 
 
 def test_events_worked_by_hand():

@@ -68,7 +68,8 @@ def test_a_file_a_stream_and_a_users_frames_get_the_same_scores(site):
     steps = list(predictor.stream(decode(site / "new.mp4")[0], fps=25))
     scores = np.concatenate([np.full(step.end_frame - step.start_frame, step.score) for step in steps])
     np.testing.assert_allclose(scores, np.load("detections/scores/new.npy"), atol=1e-3)
-    assert [step.incident for step in steps if step.incident][-1][2:4] == (found["start_frame"], found["end_frame"])
+    last = [step.incident for step in steps if step.incident][-1]
+    assert (last.start_frame, last.end_frame) == (found["start_frame"], found["end_frame"])
     *_, closed = vadkit.follow(site / "run", site / "new.mp4", threshold=0.5, give_up_after=0, **CPU)
     assert {key: closed[key] for key in ("start", "end", "x", "score")} == pytest.approx(
         {key: found[key] for key in ("start", "end", "x", "score")}, abs=1e-3

@@ -2,10 +2,12 @@ import shutil
 from datetime import datetime
 
 import pytest
+from msgspec.structs import replace
 
 import vadkit
 from tests.data.detections.drawn import footage, write_detections
 from tests.helpers import write_video
+from vadkit.data.detections.incident import Box
 from vadkit.report.detection_page import write_detection_page
 from vadkit.report.media import Excerpt, write_excerpts
 from vadkit.review.live_folder import LiveFolder
@@ -27,15 +29,18 @@ def site(tmp_path_factory):
     gate.began, yard.began = datetime(2026, 3, 2, 14, 5), datetime(2026, 3, 3, 9, 0)
     write_detections(folder)
     (folder / "media").mkdir()
-    for found in gate.incidents:
+    for place, found in enumerate(gate.incidents):
         first = found.start_frame
         excerpt = Excerpt.of("gate", range(first - 25, first + 100), (first, first + 12, first + 74), None)
         write_excerpts(source, [excerpt], folder / "media", gate.timeline)
-        found.excerpt, found.excerpt_start = f"media/{excerpt.video_file}", found.start - 1
-        found.stills = [
-            (f"media/{file}", at / 25) for file, at in zip(excerpt.still_files, excerpt.stills, strict=True)
-        ]
-        found.box, found.reason = (10, 20, 30, 30), "faster than usual here"
+        gate.incidents[place] = replace(
+            found,
+            excerpt=f"media/{excerpt.video_file}",
+            excerpt_start=found.start - 1,
+            stills=[(f"media/{file}", at / 25) for file, at in zip(excerpt.still_files, excerpt.stills, strict=True)],
+            box=Box(10, 20, 30, 30),
+            reason="faster than usual here",
+        )
     detections = write_detections(folder, gate, yard, footage("gate/quiet"))
     write_detection_page(detections, folder)
     return folder

@@ -3,6 +3,7 @@ import json
 import av
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import vadkit
 from tests.data.detections.drawn import footage, write_detections
@@ -85,7 +86,8 @@ def test_the_command_names_camera_and_time_and_refuses_other_footage(folder, tmp
 
 
 def test_without_a_source_the_cut_from_the_stream_is_handed_over(tmp_path):
-    (video := footage("gate/1", (1, 2, 0.9))).incidents[0].excerpt = "media/cut.mp4"
+    video = footage("gate/1", (1, 2, 0.9))
+    video.incidents = [replace(video.incidents[0], excerpt="media/cut.mp4")]
     write_detections(tmp_path, video)
     cut = write_video(tmp_path / "media" / "cut.mp4", 5)
     vadkit.export_incident(tmp_path, 1, out=tmp_path / "out.mp4")

@@ -9,7 +9,7 @@ import pytest
 
 import vadkit
 from tests.helpers import planted_bags, write_planted_project, write_store
-from tests.mil.streets import EVENT, street
+from tests.scene.streets import EVENT, street
 from vadkit import VadkitError
 from vadkit.cli import main
 from vadkit.data.features import cells as layout

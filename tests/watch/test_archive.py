@@ -1,7 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
 from vadkit.data.detections.folder import Detections, claim_detections
-from vadkit.data.detections.footage import Footage, Found
+from vadkit.data.detections.footage import Footage
+from vadkit.data.detections.incident import Incident
 from vadkit.data.features.timeline import Row
 from vadkit.data.labels.marks import read_marks
 from vadkit.watch.archive import Archive
@@ -13,7 +14,9 @@ def video(number):
 
 def enter(archive, number):
     excerpt = f"media/{number:020}.mp4"
-    found = Found(start=0, end=1, start_frame=0, end_frame=25, score=0.9, peak=0.5, excerpt=excerpt)
+    found = Incident(
+        id=video(number), start=0, end=1, start_frame=0, end_frame=25, score=0.9, peak=0.5, excerpt=excerpt
+    )
     rows = {"row": Row.STEP, "borders": [0, 25], "times": [0, 1], "scores": [0.9]}
     began = datetime(2026, 3, 1, tzinfo=UTC) + timedelta(seconds=number)
     footage = Footage(id=video(number), run="run", threshold=0.5, began=began, incidents=[found], **rows)

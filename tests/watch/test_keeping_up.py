@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from vadkit.extract.engines.base import Engine
-from vadkit.inference.sharing import Batcher
+from vadkit.inference.shared_networks import Batcher
 from vadkit.video.live import packets as live_packets
 from vadkit.video.live.packets import Inbox, Timed
 

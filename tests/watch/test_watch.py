@@ -15,7 +15,7 @@ from tests.helpers import wait_until, write_video
 from tests.watch.rig import CODING, ENGINE, THRESHOLD, decoded, hall, write_site
 from vadkit.cli import main
 from vadkit.data.detections.folder import Detections
-from vadkit.inference import sharing
+from vadkit.inference import shared_networks
 from vadkit.watch.watching import watch_site
 
 
@@ -70,8 +70,8 @@ def test_marks_on_its_incidents_are_learnt_from(watched, hall_run, tmp_path):
 
 
 def test_a_site_of_real_servers(hall_run, hall_video, rtsp, broker, heard, hook, tmp_path, caplog, monkeypatch):
-    batchers, start_batcher = [], sharing.Batcher
-    monkeypatch.setattr(sharing, "Batcher", lambda engine: batchers.append(engine) or start_batcher(engine))
+    batchers, start_batcher = [], shared_networks.Batcher
+    monkeypatch.setattr(shared_networks, "Batcher", lambda engine: batchers.append(engine) or start_batcher(engine))
     cameras = {"gate": rtsp.address("gate", "${PASSWORD}"), "locked": rtsp.address("gate", "wrong")}
     cameras["dead"] = f"rtsp://viewer:${{PASSWORD}}@127.0.0.1:{free_port()}/live"
     receivers = {"mqtt": broker.address("${PASSWORD}"), "webhook": hook.url.replace("//", "//hook:${PASSWORD}@")}

@@ -19,9 +19,12 @@ class DamagedArrays(ValueError):
     """Raised within `open_tensor_file` for arrays that vadkit cannot have written."""
 
 
-def write_tensor_file(path: Path, description: Mapping[str, Any], arrays: dict[str, np.ndarray]) -> None:
+def write_tensor_file(
+    path: Path, description: Mapping[str, Any], arrays: dict[str, np.ndarray], *, is_footage: bool = False
+) -> None:
     contiguous = {key: np.asarray(value, order="C") for key, value in arrays.items()}
-    publish(path, safetensors.numpy.save(contiguous, metadata={"vadkit": json.dumps(description)}))
+    content = safetensors.numpy.save(contiguous, metadata={"vadkit": json.dumps(description)})
+    publish(path, content, is_footage=is_footage)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from vadkit.data.labels.datasets.catalogue import DATASETS
 from vadkit.detectors.registry import AUTO, DETECTORS
 from vadkit.extract.backbones import BACKBONES
 from vadkit.mil.methods import ALIASES, METHODS
+from vadkit.mil.registry import VIDEO_MODELS
 
 
 def _entry(description: str, extra: str | None) -> dict[str, Any]:
@@ -37,8 +38,7 @@ def available() -> dict[str, dict[str, dict[str, Any]]]:
             "auto": _entry(
                 f"the default: places or cellmil on scene, {ALIASES['auto']} on other video, {AUTO} on a table", None
             ),
-            "places": _entry("what is usual for each place, from normal footage alone, on scene", None),
-            "cellmil": _entry("places, and what video labels add to it, on scene", None),
+            **{name: _entry(entry.description, None) for name, entry in VIDEO_MODELS.items()},
             **{name: _entry(_title(kind), kind.extra) for name, kind in METHODS.items()},
             **{
                 name: _entry(", ".join(filter(None, [_title(kind), "on rows", kind.caveat])), kind.extra)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import fields
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -63,7 +62,7 @@ class _Checker:
         )
         if checked.validation:
             corpus.split.carved(checked.validation, checked.seed)
-        checked.learner(corpus, Path(), progress=False)
+        checked.model_for(corpus)
 
 
 def foreseen_causes(cells: Iterable[Cell]) -> Iterator[tuple[Cell, str | None]]:

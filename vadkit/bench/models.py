@@ -9,7 +9,7 @@ from vadkit.bench.cells import Part, as_text, combinations
 from vadkit.bench.grid import Axes
 from vadkit.errors import VadkitError
 from vadkit.mil.model import model_name, plugin_code
-from vadkit.mil.scene import NAMES as SCENE_MODELS
+from vadkit.mil.registry import DEFAULT_ON_STEPS, own_model_name
 from vadkit.protocols import Protocol
 from vadkit.protocols.paper.settings import paper_settings, spell_settings
 from vadkit.training.row_learners import create_learner, table_model_name
@@ -42,8 +42,9 @@ class Model(NamedTuple):
         if self.is_for_table:
             resolved = create_learner(self.name, settings, self.protocol, self.device).settings
         else:
-            name = SCENE_MODELS[-1] if self.name == "auto" else self.name
-            resolved = VideoOptions(model=name, settings=settings, device=self.device).make_model(name).settings
+            name = DEFAULT_ON_STEPS if self.name == "auto" else self.name
+            model = VideoOptions(model=name, settings=settings, device=self.device).make_model(name)
+            resolved = dict(model.options.settings)
         taken = paper_settings(self.name) if self.protocol.is_paper else {}
         options, code = (
             {"model": self.name, "settings": settings, "device": self.device},
@@ -63,8 +64,9 @@ class Model(NamedTuple):
 
 def models(axes: Axes, *, has_cells: bool) -> Iterator[Model]:
     def video_model_name(spelling: str) -> str:
-        is_scene = model_key(spelling) in SCENE_MODELS or (has_cells and model_key(spelling) == "auto")
-        return model_key(spelling) if is_scene else model_name(spelling)
+        if has_cells and model_key(spelling) == "auto":
+            return "auto"  # which the labels decide
+        return own_model_name(spelling) or model_name(spelling)
 
     canonical = table_model_name if "table" in axes else video_model_name
     protocol = Protocol(protocol=axes.get("protocol", ["clean"])[0], bag_size=axes.get("bag_size", [None])[0])

@@ -22,11 +22,12 @@ from vadkit.errors import VadkitError
 from vadkit.eval.results import scored_run
 from vadkit.eval.summary import summarise
 from vadkit.mil.methods import METHODS
+from vadkit.mil.video_model import FitContext
 from vadkit.protocols.paper.settings import spell_settings
 from vadkit.training.row_learners import create_learner
 from vadkit.training.testing import score_tests
 from vadkit.training.video_options import VideoOptions
-from vadkit.training.videos import Fitted, fit_videos
+from vadkit.training.videos import UnsavedRun, fit_videos
 
 
 @cache
@@ -36,20 +37,21 @@ def _versions(extra: str | None) -> str:
     return ", ".join([f"vadkit {__version__}", "python {}.{}".format(*sys.version_info), *libraries])
 
 
-def _fit_videos(options: dict[str, Any], work: Path) -> Fitted:
+def _fit_videos(options: dict[str, Any], work: Path) -> UnsavedRun:
     features, labels = (list(map(Path, options.pop(key, ()))) for key in ("features", "labels"))
-    fitted = fit_videos(features, labels, VideoOptions(**options), work, progress=False)
-    fitted.learner.forget()
+    context = FitContext(work=work)
+    fitted = fit_videos(features, labels, VideoOptions(**options), context)
+    context.delete_checkpoints()
     return fitted
 
 
-def _transfer(fitted: Fitted, target: dict[str, Any]) -> dict[str, Any]:
+def _transfer(fitted: UnsavedRun, target: dict[str, Any]) -> dict[str, Any]:
     """Test on the videos that a cell of that data set, with this seed, is tested on."""
     run = fitted.run
     try:
         corpus = open_videos(target | {"seed": run.config["seed"]})
         run.check_features(corpus.store, corpus.folders, "Extract both with one recipe.")
-        return flat_figures(summarise(score_tests(fitted.model, corpus, run.config["alignment"])[0]))
+        return flat_figures(summarise(score_tests(fitted.model, corpus, run.config["alignment"]).videos))
     except VadkitError as error:
         return {"cause": str(error)}
 

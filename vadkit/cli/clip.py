@@ -11,7 +11,7 @@ EXAMPLE = "  vadkit clip detections 3 --out handover/"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", metavar="FOLDER", help="the --out of vadkit detect or of vadkit watch")
-    add("incident", type=int, metavar="NUMBER", help="as on the pages: its row of incidents.csv, from 1")
+    add("incident", metavar="NUMBER", help="as on the pages and in incidents.csv; its id works too")
     add("--out", default=".", metavar="PATH", help="a folder, or an .mp4 file (the current folder)")
     add("--margin", type=float, default=2.0, metavar="SECONDS", help="to add on either side (2)")
 

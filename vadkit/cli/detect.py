@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--labels", nargs="+", action="extend", metavar="FILE", help="true events, to count those found")
     add("--maps", action="store_true", default=None, help="write a scene run's score maps")
     add("--no-excerpts", dest="excerpts", action="store_false", default=None, help="skip the stills and excerpts")
-    add("--ignore", action="append", metavar="X,Y,WIDTH,HEIGHT", help="pixels that a scene run passes over; repeatable")
+    add("--ignore", action="append", metavar="X,Y,WIDTH,HEIGHT", help="more pixels to leave out; repeatable")
     add("--start-time", metavar="TIME", help='of the first frame, as "2026-03-01 14:05:00" (from the file)')
     add("--follow", action="store_true", help="watch a growing file or a stream, and print JSON lines")
     add("--give-up-after", type=float, metavar="S", help="how long --follow waits for more (60)")
@@ -90,7 +90,8 @@ def describe(result: dict[str, Any]) -> str:
     for row in incidents[:_SHOWN]:
         time = spell_time(datetime.fromisoformat(row["time"])) if row.get("time") else None
         about = "  ".join(filter(None, [row["video"], time, row.get("reason")]))
-        lines.append(f"  {row['score']:8.3g}  {clock(row['start']):>9} to {clock(row['end']):9}  {about}")
+        when = f"{clock(row['start']):>9} to {clock(row['end']):9}"
+        lines.append(f"  #{row['number']:<4}{row['score']:8.3g}  {when}  {about}")
     if len(incidents) > _SHOWN:
         lines.append(f"  and {len(incidents) - _SHOWN} more in incidents.csv")
     lines += [f"  failed: {message}" for message in result["failed"].values()]

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from vadkit.data.runs.table import TableRun
     from vadkit.data.runs.video import Run
 
+_CAMERAS_SHOWN = 16
 # key: title, and the key and description of the baseline to beat
 _ROWS = {
     "auc": ("frame AUC", "video_label_auc", "knowing only each video's label"),
@@ -32,7 +33,7 @@ def run_result(run: "Run | TableRun", metrics: dict[str, Any]) -> dict[str, Any]
         "videos": run.config.get("videos"),
         **{
             key: run.config.get(key)
-            for key in ("model", "segments", "seed", "split", "dataset", "convention", "calibration")
+            for key in ("model", "segments", "seed", "split", "dataset", "convention", "calibration", "cameras")
         },
         **metrics,
     }
@@ -68,6 +69,17 @@ def _heading(result: dict[str, Any]) -> list[str]:
     if any((result["lengths"] or {}).values()):
         trimmed, extended = result["lengths"].values()
         lines.append(f"Lengths: padding trimmed in {trimmed} videos, the last score extended in {extended}")
+    return lines
+
+
+def _cameras(cameras: dict[str, dict[str, float]]) -> list[str]:
+    from vadkit.report.pages import clock
+
+    lines = [f"Cameras: {len(cameras)}"]
+    for name, footage in list(cameras.items())[:_CAMERAS_SHOWN]:
+        lines.append(f"  {name or '(no name)'}: {clock(footage['seconds'])} in {footage['videos']:,} normal videos")
+    if len(cameras) > _CAMERAS_SHOWN:
+        lines.append(f"  and {len(cameras) - _CAMERAS_SHOWN:,} more")
     return lines
 
 
@@ -116,7 +128,7 @@ def describe_events(events: dict[str, Any] | None) -> list[str]:
 
 
 def _threshold(result: dict[str, Any]) -> list[str]:
-    from vadkit.eval.thresholds import rounded_rate
+    from vadkit.alarms.thresholds import rounded_rate
 
     if not (chosen := result.get("calibration")):
         return describe_events(result["events"])
@@ -183,6 +195,7 @@ def describe(result: dict[str, Any]) -> str:
     else:
         blocks = [
             _heading(result),
+            _cameras(result["cameras"]) if result.get("cameras") else [],
             _figures(result) if result["test_videos"] else [],
             _validation(result),
             _threshold(result),

@@ -1,4 +1,4 @@
-"""From a video's scores to incidents."""
+"""The rule that makes incidents of a score curve, and the spans that it gives for a whole one."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,9 @@ MERGE_SECONDS = 1.0
 _HYSTERESIS = 0.25
 
 
-class Incident(NamedTuple):
+class Span(NamedTuple):
+    """Where an incident lies in a score curve."""
+
     start: float  # seconds
     end: float
     score: float  # its highest
@@ -22,18 +24,51 @@ class Incident(NamedTuple):
 
 
 class Rule(NamedTuple):
+    """Its tests take one number or an array, so the tracker and `find` share them."""
+
     threshold: float
     usual: float = 0.0  # the median score of normal footage
     min_seconds: float = 0.0
     merge_seconds: float = MERGE_SECONDS
+    given_release: float | None = None
 
     @property
     def release(self) -> float:
+        """The score that keeps an incident going."""
+        if self.given_release is not None:
+            return min(self.threshold, self.given_release)
         return self.threshold - _HYSTERESIS * max(0.0, self.threshold - self.usual)
 
-    def find(self, scores: np.ndarray, times: np.ndarray) -> list[Incident]:
-        lengths = {"min_seconds": self.min_seconds, "merge_seconds": self.merge_seconds}
-        return find_incidents(scores, times, threshold=self.threshold, release=self.release, **lengths)
+    def holds(self, scores: ArrayLike) -> np.ndarray:
+        return np.greater_equal(scores, self.release)
+
+    def is_apart(self, seconds_between: ArrayLike) -> np.ndarray:
+        return np.greater(seconds_between, self.merge_seconds)
+
+    def is_long_enough(self, seconds: float) -> bool:
+        return seconds >= self.min_seconds
+
+    def find(self, scores: ArrayLike, times: ArrayLike) -> list[Span]:
+        """`times` holds each row's start in seconds, and then the end of the last."""
+        values, borders = np.asarray(scores, float), np.asarray(times, float)
+        if values.ndim != 1 or borders.shape != (len(values) + 1,):
+            raise VadkitError(
+                f"There are {values.size} scores and {borders.size} times. Give one time more than scores."
+            )
+        starts, ends = np.flatnonzero(np.diff(self.holds(values), prepend=False, append=False)).reshape(-1, 2).T
+        reached = np.append(0, np.cumsum(values >= self.threshold))
+        is_confirmed = reached[ends] > reached[starts]
+        starts, ends = starts[is_confirmed], ends[is_confirmed]
+        if not len(starts):
+            return []
+        is_apart = self.is_apart(borders[starts[1:]] - borders[ends[:-1]])
+        spans = []
+        for first, end in zip(starts[np.append(True, is_apart)], ends[np.append(is_apart, True)], strict=True):
+            if self.is_long_enough(borders[end] - borders[first]):
+                peak = first + values[first:end].argmax()
+                times_and_score = borders[first].item(), borders[end].item(), values[peak].item()
+                spans.append(Span(*times_and_score, int(first), int(end), int(peak)))
+        return spans
 
 
 def find_incidents(
@@ -44,7 +79,7 @@ def find_incidents(
     release: float | None = None,
     min_seconds: float = 0.0,
     merge_seconds: float = MERGE_SECONDS,
-) -> list[Incident]:
+) -> list[Span]:
     """Find the stretches of a video whose scores are high.
 
     Args:
@@ -55,21 +90,5 @@ def find_incidents(
         min_seconds: Shorter incidents are dropped.
         merge_seconds: Incidents this close are one.
     """
-    values, borders = np.asarray(scores, float), np.asarray(times, float)
-    if values.ndim != 1 or borders.shape != (len(values) + 1,):
-        raise VadkitError(f"There are {values.size} scores and {borders.size} times. Give one time more than scores.")
-    lasts = values >= min(threshold, threshold if release is None else release)
-    starts, ends = np.flatnonzero(np.diff(lasts, prepend=False, append=False)).reshape(-1, 2).T
-    reached = np.append(0, np.cumsum(values >= threshold))
-    counts = reached[ends] > reached[starts]
-    starts, ends = starts[counts], ends[counts]
-    if not len(starts):
-        return []
-    is_apart = borders[starts[1:]] - borders[ends[:-1]] > merge_seconds
-    incidents = []
-    for first, end in zip(starts[np.append(True, is_apart)], ends[np.append(is_apart, True)], strict=True):
-        if borders[end] - borders[first] >= min_seconds:
-            peak = first + values[first:end].argmax()
-            times_and_score = borders[first].item(), borders[end].item(), values[peak].item()
-            incidents.append(Incident(*times_and_score, int(first), int(end), int(peak)))
-    return incidents
+    given_release = threshold if release is None else release
+    return Rule(threshold, 0.0, min_seconds, merge_seconds, given_release).find(scores, times)

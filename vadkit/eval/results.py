@@ -6,18 +6,19 @@ from typing import Any
 
 from vadkit._io.paths import PathLike, as_paths
 from vadkit.data.features.timeline import Row
+from vadkit.data.runs.calibration import Calibration
 from vadkit.data.runs.folders import RUN_FILE, is_table_run
 from vadkit.data.runs.opening import open_run
 from vadkit.data.runs.seeds import seed_runs, summarise_seeds
 from vadkit.data.runs.table import TableRun
 from vadkit.data.runs.video import Run, open_video_run
 from vadkit.errors import VadkitError
-from vadkit.eval.calibration import Calibration
 from vadkit.eval.comparing import compare_scores
+from vadkit.eval.incidents import Rule
 from vadkit.eval.places import evaluate_places
 from vadkit.eval.rows import evaluate_rows
 from vadkit.eval.score_files import load_scores
-from vadkit.eval.summary import run_threshold, summarise
+from vadkit.eval.summary import summarise
 from vadkit.eval.videos import ScoredVideos
 
 
@@ -85,9 +86,11 @@ def evaluate_run(
 
 def _evaluate_run(run: Run, alignment: str | None, threshold: float | None, masks: PathLike | None) -> dict[str, Any]:
     scored, calibration, where = scored_run(run, alignment), Calibration.read(run, run.row), evaluate_places(run, masks)
-    result = summarise(scored, calibration, threshold, run.class_scores)
+    chosen = run.config.get("calibration")
+    rule = Rule(chosen["threshold"], calibration.usual) if chosen and calibration else None
+    result = summarise(scored, rule, threshold, run.class_scores)
     result |= {key: run.metrics[key] for key in ("validation",) if key in run.metrics}
-    result |= {"calibration": run_threshold(scored, calibration)} if calibration else {}
+    result |= {"calibration": chosen} if rule else {}
     return result | where | {"baselines": result["baselines"] | where.get("baselines", {})}
 
 

@@ -8,12 +8,10 @@ import numpy as np
 
 from vadkit.data.features.timeline import ASSUMED_FPS
 from vadkit.errors import VadkitError
-from vadkit.eval.calibration import Calibration
 from vadkit.eval.events import evaluate_events
 from vadkit.eval.incidents import Rule
 from vadkit.eval.localisation import localise, localise_blindly
 from vadkit.eval.ranking import metrics
-from vadkit.eval.thresholds import calibrated_threshold, describe_calibration
 from vadkit.eval.videos import ScoredVideos
 
 PAPERS_THRESHOLD = 0.5
@@ -23,11 +21,11 @@ ClassScores = Mapping[str, Mapping[str, np.ndarray]]  # by class and video: one 
 
 def summarise(
     scored: ScoredVideos,
-    calibration: Calibration | None = None,
+    rule: Rule | None = None,
     threshold: float | None = None,
     class_scores: ClassScores | None = None,
 ) -> dict[str, Any]:
-    """Without a `threshold`, events are found at the calibrated one, and false alarms counted at the papers'."""
+    """Without a `threshold`, events are found by the run's `rule`, and false alarms are counted at the papers'."""
     if threshold is not None and not math.isfinite(threshold):
         raise VadkitError(f"--threshold cannot be {threshold}. Give a number.")
     result, cut = scored.evaluate(), PAPERS_THRESHOLD if threshold is None else threshold
@@ -38,7 +36,7 @@ def summarise(
     result |= {"false_alarm_threshold": cut, "map": None, "map_baseline": None, "events": None}
     events = {each.video: each.intervals for each in scored.truth}
     if not scored.obstacle:
-        rule = calibrated_threshold(calibration).rule if calibration else Rule(cut)
+        rule = rule or Rule(cut)
         result["events"] = _events(scored, rule if threshold is None else rule._replace(threshold=threshold))
     if not scored.obstacle and any(events.values()):
         frames = {video: int(borders[-1]) for video, (_, borders) in curves.items()}
@@ -73,11 +71,6 @@ def _events(scored: ScoredVideos, rule: Rule) -> dict[str, Any]:
         events[each.video] = timeline.seconds_at(each.intervals).tolist()
     assumed = {} if all(each.fps for each in scored.truth) else {"assumed_fps": ASSUMED_FPS}
     return evaluate_events(videos, events, rule) | assumed
-
-
-def run_threshold(scored: ScoredVideos, calibration: Calibration) -> dict[str, Any]:
-    peaks = [scored.scores[each.video].mean(axis=1).max() for each in scored.truth if each.label]
-    return describe_calibration(calibration, np.array(peaks))
 
 
 def validation_figures(labels: Sequence[int], peaks: Sequence[float]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,21 @@ from vadkit._io.addresses import is_hub_address, safe_address
 from vadkit._io.folders import staged
 from vadkit._io.paths import PathLike, as_paths
 from vadkit._runtime.progress import progress_bar
+from vadkit.alarms.thresholds import Threshold
+from vadkit.data.cameras import Camera
 from vadkit.data.clock_time import Recorded, join_consecutive, parse_start_time
 from vadkit.data.detections.folder import SUMMARY_FILE, claim_detections, write_frames
-from vadkit.data.features.timeline import ASSUMED_FPS, Row, Timeline
+from vadkit.data.features.timeline import ASSUMED_FPS, Row
 from vadkit.errors import VadkitError, some
 from vadkit.eval.incidents import MERGE_SECONDS
-from vadkit.eval.thresholds import Threshold
 from vadkit.extract.settings import check_fps
+from vadkit.inference.camera_stream import UNFAMILIAR
 from vadkit.inference.inputs import Inputs, extract_inputs, open_inputs
-from vadkit.inference.predictor import MOSTLY, UNFAMILIAR, Predictor, open_predictor
-from vadkit.inference.recordings import Recording, picture_size, score_recording
+from vadkit.inference.predictor import Predictor, open_predictor
+from vadkit.inference.recordings import Recording, score_recording
 from vadkit.inference.results import as_result, enter, footage_of, irreplaceable
 from vadkit.inference.true_events import evaluate_recordings
+from vadkit.mil.video_model import VideoPart
 from vadkit.report.detection_page import write_detection_page
 
 # No threshold that is of use flags so much of so long a stretch.
@@ -63,7 +67,7 @@ def detect(
         labels: Files with the true events, to count those that are found.
         maps: Whether to write each video's score maps. It needs a `scene` run.
         excerpts: Whether to write stills and excerpts for the report.
-        ignore: Regions (x, y, width, height), in pixels, that a `scene` run does not look at.
+        ignore: Regions (x, y, width, height), in pixels, to leave out besides those that the run was trained without.
         start_time: The time of day of each camera's first frame, such as `2026-03-01 14:05:00`.
         weights: The backbone's checkpoint, if it has moved.
         fps: The frame rate of frame folders, raw streams and imported features.
@@ -90,7 +94,7 @@ def detect(
         device=device,
         engine=engine,
     )
-    if maps and not predictor.has_places:
+    if maps and not predictor.model.has_maps:
         raise VadkitError(f"{run}: sees no places, so it has no --maps. Train on --backbone scene.")
     if any(folder.resolve().is_relative_to(path.resolve()) for path in paths):
         raise VadkitError(f"{folder}: lies inside the input, where its excerpts would pass for footage. Give --out.")
@@ -140,40 +144,41 @@ def _write_maps(recording: Recording, folder: Path) -> Recording:
     return recording
 
 
-def _timelines(predictor: Predictor, inputs: Inputs, fps: float | None) -> dict[str, Timeline]:
-    store, timelines = inputs.store, {}
+def _timed_videos(predictor: Predictor, inputs: Inputs, fps: float | None) -> dict[str, VideoPart]:
+    store, parts = inputs.store, {}
     for video in inputs.videos:
         try:
-            timeline = store.step_timeline(video) if predictor.has_places else store.timeline(video)
-            if not timeline.fits:
+            part = VideoPart.whole(store, video, predictor.model.reads, Camera())
+            if not part.timeline.fits:
                 raise VadkitError(
-                    f"{store.files(video)[0]}: has {len(timeline)} {timeline.row}s, which do not fit the video's "
-                    f"{timeline.frames:,} frames. Delete it, and extract the video again."
+                    f"{store.files(video)[0]}: has {len(part)} {part.timeline.row}s, which do not fit the video's "
+                    f"{part.timeline.frames:,} frames. Delete it, and extract the video again."
                 )
-            timelines[video] = timeline
+            parts[video] = part
         except VadkitError as error:
             inputs.failed[video] = str(error)
-    if not all(timeline.frames for timeline in timelines.values()):
+    if not all(part.timeline.frames for part in parts.values()):
         raise VadkitError(f"{store.path}: is pooled, and the videos' lengths are unknown. Give clips.")
-    if untimed := [video for video, timeline in timelines.items() if not (timeline.clock or fps)]:
+    if untimed := [video for video, part in parts.items() if not (part.timeline.clock or fps)]:
         inputs.warn(f"{some(untimed, 3)}: the frame rate is unknown, so times assume {ASSUMED_FPS:g}. Give --fps.")
-    return {video: timeline.at_rate(fps or ASSUMED_FPS) for video, timeline in timelines.items()}
+    return {video: replace(part, timeline=part.timeline.at_rate(fps or ASSUMED_FPS)) for video, part in parts.items()}
 
 
 def _score_all(
     predictor: Predictor, inputs: Inputs, began: datetime | None, fps: float | None, *, keep_maps: bool, progress: bool
 ) -> Iterator[Recording]:
     """Add to the inputs' failures and warnings."""
-    store, timelines, recorded = inputs.store, _timelines(predictor, inputs, fps), []
-    for video, timeline in timelines.items():
-        path, created = (meta := store.meta(video)).get("source", {}).get("path", video), meta.get("created")
-        recorded.append(Recorded(video, path, created, float(timeline.times[-1]), picture_size(store, video)))
+    parts, recorded = _timed_videos(predictor, inputs, fps), []
+    for video, part in parts.items():
+        meta = inputs.store.meta(video)
+        path = meta.get("source", {}).get("path", video)
+        recorded.append(Recorded(video, path, meta.get("created"), float(part.timeline.times[-1]), part.size))
     waiting = join_consecutive(recorded, began)[::-1]
-    with progress_bar("Scoring", total=len(timelines), unit="videos", show=progress) as bar:
+    with progress_bar("Scoring", total=len(parts), unit="videos", show=progress) as bar:
         while waiting:
             videos = waiting.pop()
             try:
-                yield score_recording(predictor, store, videos, timelines, keep_maps=keep_maps)
+                yield score_recording(predictor, [parts[video] for video in videos], videos, keep_maps=keep_maps)
                 bar.update(len(videos))
             except VadkitError as error:
                 if len(videos) > 1:  # so that one bad video fails alone
@@ -183,9 +188,9 @@ def _score_all(
 
 
 def _warn_of_unfamiliar(recordings: list[Recording], inputs: Inputs) -> None:
-    seconds = sum(np.ptp(video.times) for each in recordings for video in each.videos)
+    seconds = sum(video.timeline.seen_seconds.sum() for each in recordings for video in each.videos)
     flagged = sum(finding.incident.end - finding.incident.start for each in recordings for finding in each.findings)
-    if strange := [video.id for each in recordings if each.unfamiliar_share > MOSTLY for video in each.videos]:
+    if strange := [video.id for each in recordings if each.is_unfamiliar for video in each.videos]:
         inputs.warn(f"{some(strange, 3)}: {UNFAMILIAR}")
     elif seconds >= _LONG_SECONDS and flagged >= _MUCH_FLAGGED * seconds:
         inputs.warn(f"{flagged / seconds:.0%} of the footage is flagged. Unless that much happened, it {UNFAMILIAR}")

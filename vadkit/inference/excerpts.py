@@ -10,10 +10,9 @@ import numpy as np
 
 from vadkit._runtime.progress import progress_bar
 from vadkit.data.detections.folder import MEDIA
-from vadkit.data.features.base import Features
+from vadkit.data.detections.incident import Incident
 from vadkit.errors import VadkitError
-from vadkit.eval.tracking import Incident
-from vadkit.inference.recordings import Finding, ScoredVideo, picture_size
+from vadkit.inference.recordings import Finding, ScoredVideo
 from vadkit.report.media import Excerpt, write_excerpts
 
 _EXCERPT_SECONDS, _LEAD_SECONDS = 8, 1
@@ -25,7 +24,7 @@ def _excerpt(video: ScoredVideo, incident: Incident, size: tuple[int, int]) -> E
     if not (path and Path(path).exists()):
         return None
     lead, most = round(_LEAD_SECONDS * video.fps), max(1, round(_EXCERPT_SECONDS * video.fps))
-    first, peak, end = incident.start_frame, incident.peak_frame, incident.end_frame
+    first, peak, end = incident.start_frame, int(video.timeline.frames_at(incident.peak)), incident.end_frame
     start = max(0, first - lead, min(peak - most // 2, end + lead - most))
     frames = range(start, min(int(borders[-1]), end + lead, start + most))
     stills = max(first, frames[0]), min(peak, frames[-1]), min(end - 1, frames[-1])
@@ -35,12 +34,12 @@ def _excerpt(video: ScoredVideo, incident: Incident, size: tuple[int, int]) -> E
 
 
 def write_media(
-    findings: Sequence[Finding], store: Features, folder: Path, *, progress: bool
+    findings: Sequence[Finding], folder: Path, *, progress: bool
 ) -> tuple[dict[Finding, dict[str, Any]], list[str]]:
-    """Write those that are not there yet. Give each incident's files as the fields of a `Found`, and what failed."""
+    """Write those that are not there yet. Give each incident's files as fields of an `Incident`, and what failed."""
     by_video: dict[ScoredVideo, dict[Finding, Excerpt]] = defaultdict(dict)
     for finding in findings:
-        if excerpt := _excerpt(finding.peak_video, finding.at_peak, picture_size(store, finding.peak_video.id)):
+        if excerpt := _excerpt(finding.peak_video, finding.at_peak, finding.peak_video.size):
             by_video[finding.peak_video][finding] = excerpt
     media, faults = folder / MEDIA, []
     with progress_bar("Excerpts", total=len(by_video), unit="videos", show=progress and bool(by_video)) as bar:
@@ -66,5 +65,5 @@ def _fields(finding: Finding, excerpt: Excerpt) -> dict[str, Any]:
     return {
         "excerpt": f"{MEDIA}/{excerpt.video_file}",
         "excerpt_start": start,
-        "stills": list(zip(files, stills, strict=True)),
+        "stills": tuple(zip(files, stills, strict=True)),
     }

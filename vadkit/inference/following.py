@@ -8,8 +8,8 @@ from typing import Any
 
 from vadkit._io.paths import PathLike
 from vadkit.data.clock_time import parse_start_time
+from vadkit.data.detections.incident import Incident
 from vadkit.eval.incidents import MERGE_SECONDS
-from vadkit.eval.tracking import Incident, Step, Tracker
 from vadkit.inference.live_source import LiveSource, stretches
 from vadkit.inference.predictor import open_predictor
 
@@ -42,7 +42,7 @@ def follow(
         min_seconds: Shorter incidents are dropped.
         merge_seconds: Incidents this close are one.
         give_up_after: The seconds to wait for more footage.
-        ignore: Regions (x, y, width, height), in pixels, that a `scene` run does not look at.
+        ignore: Regions (x, y, width, height), in pixels, to leave out besides those that the run was trained without.
         start_time: The time of day of the first frame, such as `2026-03-01 14:05:00`.
         weights: The backbone's checkpoint, if it has moved.
         fps: The frame rate of a raw stream.
@@ -67,22 +67,17 @@ def follow(
     chosen, cut = predictor.threshold_for(), predictor.extractor.cut
     log.info("Threshold %.3g: %s.", chosen.rule.threshold, chosen.source)
     log.info("Following %s, with a delay of %s.", live.name, predictor.delay)
+
+    def message(state: str, incident: Incident) -> dict[str, Any]:
+        now = datetime.now().astimezone().isoformat(timespec="seconds")
+        return {"video": live.name, "state": state, **incident.to_row(began), "at": now}
+
+    stream = predictor.camera_stream("")
     with closing(live.connections(cut)) as connections:
         for _, deliveries in stretches(connections):
-            tracker, pieces = Tracker(chosen.rule), (delivery.piece for delivery in deliveries)
-            for state, incident in changes(predictor.live_steps(pieces, tracker, None, live.name), tracker):
-                now = datetime.now().astimezone().isoformat(timespec="seconds")
-                yield {"video": live.name, "state": state, **incident.found().to_row(began), "at": now}
-
-
-def changes(steps: Iterable[Step], tracker: Tracker) -> Iterator[tuple[str, Incident]]:
-    is_open = False
-    for step in steps:
-        if step.closed:
-            is_open = False
-            yield "closed", step.closed
-        if step.incident and not is_open:
-            is_open = True
-            yield "open", step.incident
-    if last := tracker.finish():
-        yield "closed", last
+            rows = predictor.extractor.rows(delivery.piece for delivery in deliveries)
+            for step in stream.judge_live(rows, live.name):
+                yield from (message("open", incident) for incident in step.opened)
+                if step.closed:
+                    yield message("closed", step.closed)
+            yield from (message("closed", incident) for incident in stream.interrupt())

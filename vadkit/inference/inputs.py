@@ -119,6 +119,8 @@ def _holds_other_footage(store: Path, sources: list[Source]) -> bool:
 def _store_for(folder: Path, settings: Settings, sources: list[Source]) -> Path:
     """Take the first store of these settings in which no other file, such as yesterday's, has one of the ids."""
     made_by = repr((settings.backbone, settings.crops, settings.recipe, settings.fast, settings.weights))
+    if (settings.steps_version or 1) > 1:  # the first version's stores keep their names
+        made_by += f" {settings.steps_version}"
     name = hashlib.sha256(made_by.encode()).hexdigest()[:8]
     stores = (folder / (f"{name}-{number}" if number > 1 else name) for number in count(1))
     return next(store for store in stores if not _holds_other_footage(store, sources))

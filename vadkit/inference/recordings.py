@@ -1,31 +1,35 @@
 """Stored features through the predictor: a camera's consecutive videos as one recording."""
 
-from collections.abc import Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vadkit.data.features.base import Features
+from vadkit.data.cameras import Size, camera_among
+from vadkit.data.detections.incident import Incident
 from vadkit.data.features.meta import Origin
-from vadkit.data.features.steps import step_blocks
 from vadkit.data.features.timeline import Timeline
-from vadkit.data.labels.loading import camera_of
-from vadkit.eval.tracking import Incident, Tracker
-from vadkit.inference.predictor import Block, Predictor, judge
+from vadkit.inference.camera_stream import TimedBlock
+from vadkit.inference.predictor import Predictor
+from vadkit.mil.video_model import VideoPart
 
 
 @dataclass(eq=False)
 class ScoredVideo:
     id: str
+    camera: str
+    size: Size
     scores: np.ndarray  # one a row of its timeline
     timeline: Timeline
     source: Origin  # as extraction recorded it; empty where that is unknown
     began: datetime | None  # by the clock
     offset: float  # the seconds of the files that it continues
+    first_frame: int  # the same in frames
     boxes: np.ndarray  # (rows, 4), and zeros outside the incidents or where there are no places
     maps: np.ndarray  # (rows, grid rows, grid columns), until they are written
 
@@ -35,7 +39,7 @@ class ScoredVideo:
 
     @property
     def fps(self) -> float:
-        return float(self.timeline.borders[-1] / self.timeline.seconds_at(self.timeline.borders[-1]))
+        return float(self.timeline.borders[-1] / self.timeline.seen_seconds.sum())
 
 
 class Finding(NamedTuple):
@@ -54,59 +58,68 @@ class Finding(NamedTuple):
 class Recording(NamedTuple):
     videos: list[ScoredVideo]
     findings: list[Finding]
-    unfamiliar_share: float
+    is_unfamiliar: bool
+
+
+def _blocks(parts: Sequence[VideoPart], first_frames: Sequence[int], offsets: Sequence[float]) -> Iterator[TimedBlock]:
+    """Put consecutive videos on one clock."""
+    for part, first_frame, offset in zip(parts, first_frames, offsets, strict=True):
+        frames, times = (part.timeline.borders + first_frame).tolist(), (part.timeline.times + offset).tolist()
+        first = 0
+        for block in part.blocks():
+            end = first + len(block.seconds)
+            yield TimedBlock(block, frames[first : end + 1], times[first:end])
+            first = end
 
 
 def score_recording(
-    predictor: Predictor,
-    store: Features,
-    began: Mapping[str, datetime | None],
-    timelines: Mapping[str, Timeline],
-    *,
-    keep_maps: bool,
+    predictor: Predictor, parts: Sequence[VideoPart], began: Mapping[str, datetime | None], *, keep_maps: bool
 ) -> Recording:
-    first_frames = np.cumsum([0, *(timelines[video].borders[-1] for video in began)]).tolist()
-    clocks = [timelines[video].times for video in began]  # one may start after 0, where its sound comes first
-    offsets = np.cumsum([0, *(one[-1] - next_one[0] for one, next_one in pairwise(clocks))]).tolist()
+    """Take whole videos, each of which has a clock and continues the one before."""
+    store = parts[0].store
+    sources = [store.meta(part.video).get("source", {}) for part in parts]
+    camera = camera_among(predictor.model.cameras, parts[0].video, sources[0].get("path"))
+    first_frames = list(accumulate((int(part.timeline.borders[-1]) for part in parts[:-1]), initial=0))
+    # A video's clock may start after 0, where its sound comes first.
+    lengths = [float(one.timeline.times[-1] - later.timeline.times[0]) for one, later in pairwise(parts)]
+    offsets = list(accumulate(lengths, initial=0.0))
 
-    def blocks() -> Iterator[Block]:
-        for video, first_frame, offset in zip(began, first_frames, offsets, strict=False):
-            frames, times = timelines[video].borders + first_frame, timelines[video].times + offset
-            size, row = picture_size(store, video), 0
-            for rows in step_blocks(store.cells(video), video) if predictor.has_places else [store.bag(video)]:
-                own, row = slice(row, row + len(rows) + 1), row + len(rows)
-                yield Block(rows, frames[own].tolist(), times[own].tolist(), size)
+    stream = predictor.camera_stream(camera, stored=store.row)
+    steps = stream.judge(_blocks(parts, first_frames, offsets))
+    videos, incidents = [], []
+    for part, source, first_frame, offset in zip(parts, sources, first_frames, offsets, strict=True):
+        scores, boxes, maps = np.empty(len(part), np.float32), np.zeros((len(part), 4), np.int32), []
+        for row, step in enumerate(islice(steps, len(part))):
+            scores[row] = step.score
+            if step.box and step.incident:
+                boxes[row] = step.box
+            if keep_maps:
+                maps.append(step.map)
+            if step.closed:
+                incidents.append(step.closed)
+        video = ScoredVideo(
+            id=part.video,
+            camera=camera,
+            size=part.size,
+            scores=scores,
+            timeline=part.timeline,
+            source=source,
+            began=began[part.video],
+            offset=offset,
+            first_frame=first_frame,
+            boxes=boxes,
+            maps=np.array(maps),
+        )
+        videos.append(video)
+    incidents += stream.interrupt()
+    incidents.sort(key=lambda incident: incident.start)
+    return Recording(videos, [_finding(incident, videos) for incident in incidents], stream.is_unfamiliar)
 
-    scorer = predictor.scorer(camera_of(next(iter(began))))
-    tracker, videos, incidents = Tracker(predictor.threshold_for(store.row).rule), [], []
-    steps = judge(blocks(), scorer, tracker)
-    for video, offset in zip(began, offsets, strict=True):
-        timeline, maps = timelines[video], []
-        scores, boxes = np.empty(len(timeline), np.float32), np.zeros((len(timeline), 4), np.int32)
-        for row, step in enumerate(islice(steps, len(timeline))):
-            scores[row], boxes[row] = step.score, step.box if step.box and step.incident else 0
-            maps += [step.map] * keep_maps
-            incidents += [step.closed] * bool(step.closed)
-        source = store.meta(video).get("source", {})
-        videos.append(ScoredVideo(video, scores, timeline, source, began[video], offset, boxes, np.array(maps)))
-    found = filter(None, [*incidents, tracker.finish()])
-    return Recording(videos, [_finding(each, videos, first_frames) for each in found], scorer.unfamiliar_share)
 
-
-def picture_size(store: Features, video: str) -> tuple[int, int]:
-    meta = store.meta(video)
-    return meta.get("width", 0), meta.get("height", 0)
-
-
-def _finding(incident: Incident, videos: list[ScoredVideo], first_frames: list[int]) -> Finding:
+def _finding(incident: Incident, videos: Sequence[ScoredVideo]) -> Finding:
     """An incident is listed under the video in which it starts, and shown from the one in which it peaks."""
-
-    def within(frame: int) -> tuple[ScoredVideo, Incident]:
-        place = min(len(videos), int(np.searchsorted(first_frames, frame, "right"))) - 1
-        times = {key: getattr(incident, key) - videos[place].offset for key in ("start", "end")}
-        frames = {
-            key: getattr(incident, key) - first_frames[place] for key in ("start_frame", "end_frame", "peak_frame")
-        }
-        return videos[place], incident._replace(**times, **frames)
-
-    return Finding(*within(incident.start_frame), *within(incident.peak_frame))
+    first = videos[bisect_right(videos, incident.start_frame, key=lambda video: video.first_frame) - 1]
+    peak = videos[max(0, bisect_right(videos, incident.peak, key=lambda video: video.offset + video.times[0]) - 1)]
+    listed = incident.timed_from(first.offset, first.first_frame)
+    listed = listed.identified(first.source.get("fingerprint", "") + first.id)
+    return Finding(first, listed, peak, incident.timed_from(peak.offset, peak.first_frame))

@@ -12,12 +12,11 @@ import msgspec
 from vadkit.data.detections.folder import Detections
 from vadkit.data.detections.footage import Footage
 from vadkit.data.detections.marked import Marked
-from vadkit.data.labels.loading import camera_of
 from vadkit.data.labels.marks import MARKS_FILE, editing_marks
 from vadkit.errors import VadkitError, some
 from vadkit.inference.excerpts import write_media
 from vadkit.inference.inputs import Inputs
-from vadkit.inference.recordings import Recording, picture_size
+from vadkit.inference.recordings import Recording
 from vadkit.report.detection_page import MAX_EXCERPTS
 from vadkit.report.pages import REPORT_FILE
 
@@ -78,7 +77,7 @@ def footage_of(
 ) -> Iterator[Footage]:
     folder, summary = Path(os.path.abspath(detections.folder)), detections.summary
     findings = sorted((each for own in recordings for each in own.findings), key=lambda each: -each.incident.score)
-    media, faults = write_media(findings[: MAX_EXCERPTS * excerpts], inputs.store, folder, progress=progress)
+    media, faults = write_media(findings[: MAX_EXCERPTS * excerpts], folder, progress=progress)
     for fault in faults:
         log.warning("%s", fault)
     summary["warnings"] += faults
@@ -87,12 +86,11 @@ def footage_of(
     for recording in recordings:
         incidents: dict[str, list[Any]] = {video.id: [] for video in recording.videos}
         for each in recording.findings:
-            found = each.incident.found(float(each.seconds_at(each.at_peak.peak_frame)))
-            incidents[each.video.id].append(msgspec.structs.replace(found, **media.get(each, {})))
+            incidents[each.video.id].append(msgspec.structs.replace(each.incident, **media.get(each, {})))
         for video, before in zip(recording.videos, [None, *recording.videos], strict=False):
             yield Footage(
                 id=video.id,
-                camera=camera_of(video.id),
+                camera=video.camera,
                 run=os.path.abspath(summary["run"]),
                 threshold=summary["threshold"],
                 given=video.source["path"] if is_extracted else str(stores[0]),
@@ -100,7 +98,7 @@ def footage_of(
                 features=[str(store.relative_to(folder) if is_extracted else store) for store in stores],
                 began=video.began,
                 continues=before.id if before else None,
-                size=picture_size(inputs.store, video.id),
+                size=video.size,
                 row=video.timeline.row,
                 borders=video.timeline.borders.tolist(),
                 times=video.times.tolist(),

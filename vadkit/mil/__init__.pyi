@@ -7,4 +7,7 @@ from .method import Method as Method
 from .model import Model as Model
 from .model import create as create
 from .model import load as load
+from .video_model import Judgement as Judgement
+from .video_model import Scorer as Scorer
+from .video_model import VideoModel as VideoModel
 from .windows import Window as Window

@@ -9,6 +9,7 @@ from vadkit.errors import require_extra
 
 if TYPE_CHECKING:
     from vadkit.mil.model import Model
+    from vadkit.mil.video_model import VideoModel
 
 
 class Epoch(NamedTuple):
@@ -24,7 +25,7 @@ class Epoch(NamedTuple):
     number: int
     total: int
     loss: float
-    model: "Model"
+    model: "Model | VideoModel"
 
 
 class TensorBoard:

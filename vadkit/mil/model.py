@@ -9,6 +9,7 @@ from typing import Any, NotRequired, Self, TypedDict
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from scipy.ndimage import uniform_filter1d
 
 from vadkit._io.documents import Count, Positive
 from vadkit._io.paths import PathLike
@@ -19,13 +20,12 @@ from vadkit._runtime.settings import model_key, plain
 from vadkit._runtime.sources import code_digest
 from vadkit.data.features.arrays import Bag, as_bag
 from vadkit.data.features.pooling import MAX_SEGMENTS
-from vadkit.data.runs.folders import MODEL_FILE
+from vadkit.data.runs.folders import MODEL_FILE, RUN_FILE
 from vadkit.data.runs.seeds import one_run
 from vadkit.detectors.adapter import settings_still_taken
 from vadkit.detectors.registry import ALIASES as DETECTOR_ALIASES
 from vadkit.detectors.registry import DETECTORS, enrol
 from vadkit.errors import VadkitError, check_choice, some
-from vadkit.eval.smoothing import smooth_scores
 from vadkit.mil.bags import PooledBags
 from vadkit.mil.broadcast import BroadcastLearner
 from vadkit.mil.callbacks import Epoch
@@ -34,6 +34,7 @@ from vadkit.mil.losses import top_sixteenth
 from vadkit.mil.method import Method
 from vadkit.mil.methods import ALIASES, METHODS
 from vadkit.mil.networks import NetworkLearner
+from vadkit.mil.registry import check_clip_run
 from vadkit.mil.training_set import TrainingSet
 from vadkit.mil.windows import Window
 
@@ -68,7 +69,17 @@ def plugin_code(name: str) -> str | None:
     """Give the hash of an enrolled plugin's code, and None for any other model."""
     if ":" not in name and name not in plugins.installed(plugins.MODELS):
         return None
+    if name not in METHODS | DETECTORS:  # a video model of its own
+        return code_digest(plugins.find(plugins.MODELS, name))
     return code_digest(METHODS.get(name) or getattr(DETECTORS[name], "kind", DETECTORS[name]))
+
+
+def smooth_scores(scores: np.ndarray, clips: int) -> np.ndarray:
+    """Average (clips, crops) over an odd number of clips. Near the ends, fewer are averaged."""
+    if clips == 1:
+        return scores
+    sums, counts = (uniform_filter1d(each, clips, axis=0, mode="constant") for each in (scores, np.ones_like(scores)))
+    return sums / counts
 
 
 class Model:
@@ -284,9 +295,8 @@ def load(path: PathLike, *, device: str = "auto") -> Model:
         device: `auto`, `cpu`, `cuda` or one GPU, such as `cuda:1`.
     """
     file = one_run(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
-    with open_tensor_file(file, dict, kind="model", newest=MODEL_VERSION) as (described, _):
-        if described.get("kind") == "scene":
-            raise VadkitError(f"{path}: scores the cells of steps, not clips. Open it with vadkit.open_predictor.")
+    if (file.parent / RUN_FILE).exists() and file.name == MODEL_FILE:
+        check_clip_run(file.parent, "Open it with vadkit.open_predictor.")
     with open_tensor_file(file, _Saved, kind="model", newest=MODEL_VERSION) as (saved, state):
         plugins.check_stored(saved["name"], file.parent)
         settings = settings_still_taken(saved["name"], saved["settings"])

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from vadkit.data.clock_time import time_at
 from vadkit.data.detections.folder import Detections
-from vadkit.data.detections.footage import Footage, Found
+from vadkit.data.detections.footage import Footage
+from vadkit.data.detections.incident import Incident
 from vadkit.data.detections.marked import Marked
 from vadkit.report.pages import Scale, strip_path
 
@@ -35,10 +36,13 @@ class Span(NamedTuple):
 
 
 class Card(NamedTuple):
-    rank: int  # from 1, as its row of incidents.csv
     video: Footage  # in which it starts
-    found: Found
+    found: Incident
     spans: Sequence[Span] = ()
+
+    @property
+    def number(self) -> int:
+        return self.found.number
 
     @property
     def time(self) -> datetime | None:
@@ -48,12 +52,12 @@ class Card(NamedTuple):
 def cards_of(detections: Detections) -> list[Card]:
     following = detections.following()
     cards = []
-    for rank, (video, found) in enumerate(detections.ranked(), 1):
+    for video, found in detections.ranked():
         spans: list[Span] = []
         for part, start, end in video.stretches(found.start, found.end, following):
             offset = spans[-1].offset + spans[-1].video.times[-1] - part.times[0] if spans else 0.0
             spans.append(Span(part, start, min(end, part.times[-1]), offset))
-        cards.append(Card(rank, video, found, spans))
+        cards.append(Card(video, found, spans))
     return cards
 
 
@@ -79,7 +83,8 @@ def with_media_in(card: Card, *folders: Path) -> Card:
 
     files = {round(seconds, 1): (file, seconds) for file, seconds in card.found.stills if exists(file)}
     excerpt = card.found.excerpt if exists(card.found.excerpt) else None
-    return card._replace(found=replace(card.found, excerpt=excerpt, stills=[files[key] for key in sorted(files)]))
+    stills = tuple(files[key] for key in sorted(files))
+    return card._replace(found=replace(card.found, excerpt=excerpt, stills=stills))
 
 
 class Band(NamedTuple):

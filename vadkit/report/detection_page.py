@@ -38,8 +38,8 @@ def _source_clip(folder: Path, video: Footage, offset: float) -> Clip | None:
 
 def write_detection_page(detections: Detections, folder: Path) -> Path:
     cards, marked = cards_of(detections), read_marks_or_fault(detections)
-    states = {card.rank: state_of(card, marked) for card in cards}
-    cards.sort(key=lambda card: states[card.rank] == "false alarm")
+    states = {card.number: state_of(card, marked) for card in cards}
+    cards.sort(key=lambda card: states[card.number] == "false alarm")
     bands = bands_of(cards[:MAX_CARDS])
     videos = sorted(detections.videos.values(), key=lambda video: -max(video.scores))
     return write_page(

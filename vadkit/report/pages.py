@@ -10,8 +10,8 @@ import jinja2
 import numpy as np
 
 from vadkit._io.drafts import publish
+from vadkit.alarms.thresholds import rounded_rate
 from vadkit.data.clock_time import spell_time
-from vadkit.eval.thresholds import rounded_rate
 
 REPORT_FILE = "report.html"
 _STRIP_COLUMNS = 400

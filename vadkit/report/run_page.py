@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from vadkit.alarms.thresholds import run_threshold
 from vadkit.data.labels.truth import Truth
+from vadkit.data.runs.calibration import Calibration
 from vadkit.data.runs.video import Run
-from vadkit.eval.calibration import Calibration
 from vadkit.eval.ranking import Ranking
 from vadkit.eval.results import scored_run
-from vadkit.eval.summary import run_threshold
 from vadkit.report.charts import UNIT, Chart, chart, loss_charts, ranking_charts
 from vadkit.report.pages import Scale, strip_path, write_page
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from vadkit.data.runs.calibration import Calibration
 from vadkit.data.runs.opening import open_run
 from vadkit.data.runs.seeds import seed_runs, summarise_seeds
 from vadkit.data.runs.table import TableRun
-from vadkit.eval.calibration import Calibration
 from vadkit.eval.rows import evaluate_rows
 from vadkit.protocols.paper.runs import paper_sentences
 from vadkit.report.pages import write_page

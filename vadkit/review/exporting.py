@@ -96,13 +96,13 @@ def _write(sources: Sequence[VideoFile], start: float, end: float, file: Path, m
 
 
 def export_incident(
-    folder: PathLike, incident: int, *, out: PathLike = ".", margin: float = MARGIN_SECONDS
+    folder: PathLike, incident: int | str, *, out: PathLike = ".", margin: float = MARGIN_SECONDS
 ) -> dict[str, Any]:
     """Write one incident as an MP4 in its original quality, as `vadkit clip` does.
 
     Args:
         folder: What `detect` or `watch` wrote.
-        incident: Its number on the pages, which is its row of `incidents.csv`, from 1.
+        incident: Its `number`, which the pages show, or its `id`. Both are in `incidents.csv`, and never change.
         out: An `.mp4` file, or a folder in which the file is named by its camera and time.
         margin: The seconds to add on either side. The file may begin as much earlier again, at a key frame.
 
@@ -110,11 +110,11 @@ def export_incident(
         The `file`, the incident's `video` and `start`, the `seconds_before` it at which the file begins, and whether
         the footage was `copied` or had to be encoded.
     """
-    cards = cards_of(detections := Detections.read(Path(folder)))
-    if not 1 <= incident <= len(cards):
-        raise VadkitError(
-            f"{folder}: has no incident {incident}, but {len(cards):,} in all. Give a row of incidents.csv, from 1."
-        )
+    detections = Detections.read(Path(folder))
+    wanted = str(incident).removeprefix("#")
+    card = next((card for card in cards_of(detections) if wanted in (str(card.number), card.found.id)), None)
+    if card is None:
+        raise VadkitError(f"{folder}: has no incident {incident}. Give a number or an id from its incidents.csv.")
     if not (margin >= 0 and math.isfinite(margin)):
         raise VadkitError(f"--margin cannot be {margin}. Give seconds, from 0 up.")
-    return write_incident(detections, cards[incident - 1], Path(out), margin)
+    return write_incident(detections, card, Path(out), margin)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from vadkit._io.drafts import publish
 from vadkit._io.files import walk_files
 from vadkit._io.folders import staged, writing
@@ -76,9 +78,9 @@ def _drop_mentions(detections: Detections, videos: set[str]) -> None:
     summary["failed"] = {video: cause for video, cause in summary.get("failed", {}).items() if video not in videos}
     summary["kept"], summary["events"] = [video for video in summary.get("kept", []) if video not in videos], None
     for footage in [each for each in detections.videos.values() if each.id not in videos]:
-        for found in footage.incidents:
+        for place, found in enumerate(footage.incidents):
             if any(each.id in videos for each, *_ in footage.stretches(found.start, found.end, following)):
-                found.excerpt, found.stills = None, []
+                footage.incidents[place] = msgspec.structs.replace(found, excerpt=None, stills=())
                 detections.add(footage)
         if footage.continues in videos:
             footage.continues = None

@@ -25,11 +25,11 @@ class Snapshot:
         self.marked = read_marks_or_fault(detections)
 
     @cached_property
-    def _states(self) -> list[State]:
-        return [state_of(card, self.marked) for card in self.cards]
+    def _states(self) -> dict[int, State]:
+        return {card.number: state_of(card, self.marked) for card in self.cards}
 
     def state(self, card: Card) -> State:
-        return self._states[card.rank - 1]
+        return self._states[card.number]
 
     @cached_property
     def incident_counts(self) -> Counter[str]:
@@ -42,7 +42,7 @@ class Snapshot:
         return self.detections.videos[name]
 
     def card(self, video: str, start: float) -> Card:
-        """Find an incident by where it starts, since its rank changes as others come."""
+        """Find an incident by where it starts."""
         for card in self.cards:
             if card.video.id == video and abs(card.found.start - start) < 1e-3:
                 return card

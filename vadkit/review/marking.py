@@ -64,7 +64,7 @@ class MarkEditor:
         new = Mark(escape_bytes(video), round(found.start, 3), end, verdict, found.box)
         earlier = [mark for mark in self._folder.now().marked.by_video.get(video, ()) if _is_verdict_on(mark, card)]
         changed = [replace(mark, verdict=verdict, end=max(mark.last, end)) for mark in earlier]
-        where = f"#{card.rank}, {spell_mark(new)}"
+        where = f"#{card.number}, {spell_mark(new)}"
         said = f"Confirmed {where}." if verdict == "event" else f"Marked {where}, as a false alarm."
         if earlier and changed == earlier:
             return Outcome(said)

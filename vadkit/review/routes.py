@@ -15,7 +15,8 @@ from flask import Flask, Response, abort, request, send_file
 
 from vadkit._io.files import check_inside
 from vadkit.data.detections.folder import MEDIA, file_state
-from vadkit.data.detections.footage import Footage, Found
+from vadkit.data.detections.footage import Footage
+from vadkit.data.detections.incident import Incident
 from vadkit.data.detections.site_state import ADJUSTMENTS_FILE, STATUS_FILE, Region, picture_path
 from vadkit.data.labels.marks import Verdict
 from vadkit.data.labels.values import parse_seconds
@@ -150,7 +151,7 @@ def _add_page(app: Flask, folder: LiveFolder, retrainer: Retrainer) -> None:
 def _card_for_stretch(video: Footage, start: float, end: float) -> Card:
     """A missed event is exported as an incident would be."""
     first, last = video.timeline.frames_at([start, end]).tolist()
-    return Card(0, video, Found(start=start, end=end, start_frame=first, end_frame=last, score=0.0, peak=start))
+    return Card(video, Incident(start=start, end=end, start_frame=first, end_frame=last, score=0.0, peak=start))
 
 
 def _add_footage(app: Flask, folder: LiveFolder) -> None:

@@ -9,21 +9,24 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from vadkit._io.addresses import is_hub_address
 from vadkit._io.paths import unused_path
-from vadkit.data.features.timeline import Row
+from vadkit.alarms.thresholds import run_threshold
+from vadkit.data.cameras import IgnoredRegions
 from vadkit.data.labels.corpus import Corpus, open_corpus
 from vadkit.data.labels.loading import Labels
 from vadkit.data.labels.splits import Split
+from vadkit.data.runs.calibration import Calibration
 from vadkit.data.runs.video import Run
 from vadkit.errors import VadkitError, some
-from vadkit.eval.calibration import Calibration
-from vadkit.eval.summary import run_threshold, summarise
-from vadkit.training.adapting import load_model
+from vadkit.mil.registry import load_video_model
+from vadkit.mil.video_model import FitContext
 from vadkit.training.marks_changes import changes
-from vadkit.training.marks_learning import correct_scene, refit_clips
+from vadkit.training.marks_learning import learn_marks
 from vadkit.training.marks_reading import Piece, read_pieces
 from vadkit.training.saving import save_run
-from vadkit.training.testing import score_classes, score_tests
+from vadkit.training.testing import score_tests
+from vadkit.training.video_parts import parts_of
 
 log = logging.getLogger(__name__)
 
@@ -32,43 +35,30 @@ def retrain(run: Run, marks: Sequence[Path], *, out: Path | None, device: str, p
     """Learn from these files, and again from those that the run itself learnt from."""
     records, pieces = _read(run, marks)
     out = out or unused_path(run.path.absolute().with_name(f"{run.path.resolve().name.removesuffix('-marked')}-marked"))
-    old, old_calibration, corpus = load_model(run, device), Calibration.read(run, run.row), _corpus(run, pieces)
-    started, work = time.perf_counter(), out.absolute().parent
-    model: Any
-    if run.row is Row.STEP:
-        model, calibration = correct_scene(old, old_calibration, corpus, pieces, progress=progress)
-    else:
-        model, calibration = refit_clips(old, bool(old_calibration), corpus, pieces, work, progress=progress)
+    old, old_calibration = load_video_model(run, device), Calibration.read(run, run.row)
+    corpus, context = _corpus(run, pieces), FitContext(progress=progress, work=out.absolute().parent)
+    started = time.perf_counter()
+    training = parts_of(corpus.store, corpus.split.train, old.reads, IgnoredRegions.read(run.config.get("ignore", ())))
+    model, calibration = learn_marks(old, old_calibration, training, pieces, context)
     fitted = time.perf_counter()
-    scored, highest_cells = score_tests(model, corpus, run.config["alignment"])
-    class_scores = score_classes(model, corpus)
+    tests = score_tests(model, corpus, run.config["alignment"])
     config = {
         **({"features": list(map(os.path.abspath, corpus.folders))} if corpus.folders else {}),
         **({"labels": list(map(os.path.abspath, corpus.labels.files))} if corpus.folders else {}),
-        "losses": model.losses,
+        "losses": list(model.losses),
         "epochs_run": len(model.losses),
         "videos": corpus.split.counts(),
-        "calibration": calibration and run_threshold(scored, calibration),
+        "calibration": run_threshold(tests.videos, calibration) if calibration else None,
         "from": str(run.path),
         "marks": records,
         "fit_seconds": fitted - started,
         "score_seconds": time.perf_counter() - fitted,
     }
-    new = replace(
-        run,
-        path=out,
-        config=run.config | config,
-        train_videos=run.train_videos if run.row is Row.STEP else [label.video for label in corpus.split.train],
-        truth=corpus.truth,
-        scores=scored.as_given,
-        timelines=scored.timelines,
-        metrics=summarise(scored, calibration, class_scores=class_scores),
-        predicted_classes={},
-        highest_cells=highest_cells,
-        class_scores=class_scores,
-    )
+    new = tests.entered_in(replace(run, path=out, config=run.config | config), calibration)
     new.config["changes"] = changes(run, new, (old, model), (old_calibration, calibration), pieces)
-    return save_run(new, model, calibration, corpus.store)
+    saved = save_run(new, model, calibration)
+    context.delete_checkpoints()
+    return saved
 
 
 def _read(run: Run, given: Sequence[Path]) -> tuple[list[dict[str, Any]], list[Piece]]:
@@ -92,8 +82,9 @@ def _read(run: Run, given: Sequence[Path]) -> tuple[list[dict[str, Any]], list[P
 def _find(run: Run, names: Sequence[str]) -> list[Path] | None:
     """A run keeps its inputs' paths as they were typed, which was most likely in a folder above it."""
     for folder in (Path(), *run.path.absolute().parents):
-        if all((folder / name).exists() for name in names):
-            return [folder / name for name in names]
+        paths = [Path(name) if is_hub_address(name) else folder / name for name in names]
+        if all(is_hub_address(path) or path.exists() for path in paths):
+            return paths
     return None
 
 

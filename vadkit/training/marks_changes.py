@@ -1,21 +1,19 @@
 """What marks changed on footage that the new run did not learn from."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from vadkit.alarms.thresholds import default_rule
 from vadkit.data.features.timeline import Row
+from vadkit.data.runs.calibration import Calibration
 from vadkit.data.runs.video import Run
-from vadkit.eval.calibration import Calibration
 from vadkit.eval.incidents import Rule
 from vadkit.eval.summary import summarise
-from vadkit.eval.thresholds import calibrated_threshold
 from vadkit.eval.videos import ScoredVideos
-from vadkit.training.marks_learning import part_of
+from vadkit.mil.video_model import VideoModel, score_part
 from vadkit.training.marks_reading import Piece, sample
-from vadkit.training.video_learners import ClipLearner, SceneLearner
 
 _MOST_ROWS = {Row.STEP: 750, Row.CLIP: 10_000, Row.SEGMENT: 10_000}
 _TITLES = {
@@ -29,17 +27,21 @@ _TITLES = {
 
 
 def changes(
-    old: Run, new: Run, models: Sequence[Any], calibrations: Sequence[Calibration | None], pieces: Sequence[Piece]
+    old: Run,
+    new: Run,
+    models: Sequence[VideoModel],
+    calibrations: Sequence[Calibration | None],
+    pieces: Sequence[Piece],
 ) -> dict[str, Any]:
     """Give each figure before and after, for the test videos and for a sample of the detections without marks."""
     unseen = sample(pieces, "unseen", _MOST_ROWS[old.row])
-    rules = [calibrated_threshold(each).rule if each else None for each in calibrations]
+    rules = [default_rule(each) for each in calibrations]
     counts = [
-        sum(_incidents(model, old.row, piece, _rule(piece, rule, rules[0])) for piece in unseen)
+        sum(_incidents(model, piece, _rule(piece, rule, rules[0])) for piece in unseen)
         for model, rule in zip(models, rules, strict=True)
     ]
     scored = ScoredVideos(new.truth, old.scores, new.timelines, old.config["alignment"])
-    both = [each | (each["events"] or {}) for each in (summarise(scored, calibrations[0]), new.metrics)]
+    both = [each | (each["events"] or {}) for each in (summarise(scored, rules[0]), new.metrics)]
     test = {key: [each[key] for each in both] for key in _TITLES if all(each.get(key) is not None for each in both)}
     seconds = sum(float(np.ptp(piece.times)) for piece in unseen)
     lines = _lines(f"On {seconds / 60:.1f} minutes of the detections that have no marks", {"incidents": counts})
@@ -55,9 +57,8 @@ def _rule(piece: Piece, own: Rule | None, old: Rule | None) -> Rule:
     return Rule(piece.footage.threshold, own.usual if own else 0.0)
 
 
-def _incidents(model: Any, row: Row, piece: Piece, rule: Rule) -> int:
-    learner = (SceneLearner if row is Row.STEP else ClipLearner)(object, piece.store, Path(), progress=False)
-    return len(rule.find(learner.score(model, part_of(piece, piece.rows)).scores.mean(axis=1), piece.times))
+def _incidents(model: VideoModel, piece: Piece, rule: Rule) -> int:
+    return len(rule.find(score_part(model, piece.part()), piece.times))
 
 
 def _lines(heading: str, figures: dict[str, list[Any]]) -> list[str]:

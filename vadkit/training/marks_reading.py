@@ -3,12 +3,14 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from vadkit.data.cameras import Camera
 from vadkit.data.detections.folder import SUMMARY_FILE, Detections
 from vadkit.data.detections.footage import Footage
 from vadkit.data.detections.marked import Marked
@@ -17,8 +19,9 @@ from vadkit.data.features.opening import open_features
 from vadkit.data.features.timeline import Row
 from vadkit.data.labels.marks import Mark, read_marks
 from vadkit.data.runs.video import Run
+from vadkit.data.sampling import evenly
 from vadkit.errors import VadkitError
-from vadkit.mil.scene.recordings import spread
+from vadkit.mil.video_model import VideoPart
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,10 @@ class Piece(NamedTuple):
     rows: slice
     kind: Kind
     box: tuple[int, int, int, int] | None = None
+
+    def part(self) -> VideoPart:
+        whole = VideoPart.whole(self.store, self.footage.id, self.footage.row, Camera(self.footage.camera))
+        return replace(whole[self.rows], label=int(self.kind == "event"))
 
     @property
     def times(self) -> np.ndarray:
@@ -133,5 +140,5 @@ def sample(pieces: Sequence[Piece], kind: Kind, most_rows: int) -> list[Piece]:
     count = max(2, most_rows * len(own) // max(1, sum(piece.rows.stop - piece.rows.start for piece in own)))
     flagged = [piece for piece in own if piece.peak >= piece.footage.threshold]
     quiet = [piece for piece in own if piece.peak < piece.footage.threshold]
-    flagged = spread(flagged, max(count // 2, count - len(quiet)))
-    return flagged + spread(quiet, count - len(flagged))
+    flagged = evenly(flagged, max(count // 2, count - len(quiet)))
+    return flagged + evenly(quiet, count - len(flagged))

@@ -4,48 +4,73 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vadkit._io.paths import PathLike, as_paths
+from vadkit.alarms.thresholds import default_rule
 from vadkit.data.features.timeline import Row
 from vadkit.data.labels.corpus import Corpus, open_test_corpus
+from vadkit.data.runs.calibration import Calibration
 from vadkit.data.runs.seeds import seed_runs, summarise_seeds
-from vadkit.data.runs.video import open_video_run
+from vadkit.data.runs.video import Run, open_video_run
 from vadkit.errors import some
-from vadkit.eval.calibration import Calibration
 from vadkit.eval.places import evaluate_places
 from vadkit.eval.summary import summarise
 from vadkit.eval.videos import ScoredVideos
-from vadkit.mil.scene import SceneModel
-from vadkit.training.adapting import load_model
-from vadkit.training.folds import Part
-from vadkit.training.video_learners import ClipLearner, Learner, SceneLearner
+from vadkit.mil.registry import load_video_model
+from vadkit.mil.video_model import VideoModel, judge_part
+from vadkit.training.video_parts import part_of
 
 log = logging.getLogger(__name__)
 
 
-def _learner(model: Any, corpus: Corpus) -> Learner:
-    kind = SceneLearner if isinstance(model, SceneModel) else ClipLearner
-    return kind(lambda: model, corpus.store, Path(), progress=False)
+class ScoredTests(NamedTuple):
+    """What a run keeps of its test videos."""
+
+    videos: ScoredVideos
+    highest_cells: dict[str, np.ndarray]
+    class_scores: dict[str, dict[str, np.ndarray]]
+    predicted_classes: dict[str, str]
+
+    def entered_in(self, run: Run, calibration: Calibration | None, threshold: float | None = None) -> Run:
+        """Give the run with these videos as its tests, and their figures as its own."""
+        return replace(
+            run,
+            truth=self.videos.truth,
+            scores=self.videos.as_given,
+            timelines=self.videos.timelines,
+            metrics=summarise(self.videos, default_rule(calibration), threshold, self.class_scores),
+            highest_cells=self.highest_cells,
+            class_scores=self.class_scores,
+            predicted_classes=self.predicted_classes,
+        )
 
 
-def score_tests(model: Any, corpus: Corpus, alignment: str) -> tuple[ScoredVideos, dict[str, np.ndarray]]:
-    """Give the test videos' scores and, where the model has cells, their highest ones."""
-    learner = _learner(model, corpus)
-    tested = {label.video: learner.score(model, Part(label)) for label in corpus.split.test}
-    timelines = {each.video: learner.timeline(each.video, each.frames) for each in corpus.truth}
-    scored = ScoredVideos(corpus.truth, {video: each.scores for video, each in tested.items()}, timelines, alignment)
-    return scored, {video: each.highest_cells for video, each in tested.items() if each.highest_cells is not None}
+def scored_rows(model: VideoModel, corpus: Corpus) -> Row:
+    return Row.STEP if model.reads is Row.STEP else corpus.store.row
 
 
-def score_classes(model: Any, corpus: Corpus) -> dict[str, dict[str, np.ndarray]]:
-    by_class: dict[str, dict[str, np.ndarray]] = {}
-    for each in corpus.truth if hasattr(model, "class_scores") else ():
-        for name, scores in model.class_scores(corpus.store.bag(each.video)).items():
-            by_class.setdefault(name, {})[each.video] = scores
-    return by_class
+def score_tests(model: VideoModel, corpus: Corpus, alignment: str) -> ScoredTests:
+    scores, timelines, highest_cells, predicted_classes = {}, {}, {}, {}
+    class_scores: dict[str, dict[str, np.ndarray]] = {}
+    for label, truth in zip(corpus.split.test, corpus.truth, strict=True):
+        part = part_of(corpus.store, label, model.reads, truth.frames)
+        by_crop, cells = [], []
+        for judgement in judge_part(model, part):
+            by_crop.append([judgement.score] if judgement.by_crop is None else judgement.by_crop)
+            if judgement.map is not None:
+                cells.append([*np.unravel_index(judgement.map.argmax(), judgement.map.shape), *judgement.map.shape])
+        scores[label.video], timelines[label.video] = np.array(by_crop, np.float32), part.timeline
+        if cells:
+            highest_cells[label.video] = np.array(cells, np.int16)
+        for name, own in model.class_scores(part).items():
+            class_scores.setdefault(name, {})[label.video] = own
+        if likeliest := model.likeliest_class(part):
+            predicted_classes[label.video] = likeliest
+    videos = ScoredVideos(corpus.truth, scores, timelines, alignment)
+    return ScoredTests(videos, highest_cells, class_scores, predicted_classes)
 
 
 def evaluate_transfer(
@@ -87,15 +112,11 @@ def evaluate_transfer(
     if seen := sorted({each.video for each in corpus.truth} & set(runs[0].train_videos)):
         log.warning("The run trained on videos of these names, so the figures may flatter it: %s.", some(seen, 3))
     for each in runs:
-        model = load_model(each, device)
-        scored, cells = score_tests(model, corpus, alignment or each.config["alignment"])
-        calibration = Calibration.read(each, Row.STEP if cells else corpus.store.row)
-        config = each.config | {"labels": list(map(str, corpus.labels.files))}
-        tested = replace(each, config=config, truth=corpus.truth, timelines=scored.timelines, highest_cells=cells)
-        result, where = (
-            summarise(scored, calibration, threshold, score_classes(model, corpus)),
-            evaluate_places(tested, masks),
-        )
+        model = load_video_model(each, device)
+        scored = score_tests(model, corpus, alignment or each.config["alignment"])
+        tested = scored.entered_in(each, Calibration.read(each, scored_rows(model, corpus)), threshold)
+        tested = replace(tested, config=each.config | {"labels": list(map(str, corpus.labels.files))})
+        result, where = tested.metrics, evaluate_places(tested, masks)
         figures.append(result | where | {"baselines": result["baselines"] | where.get("baselines", {})})
     about = {
         "features": list(map(str, corpus.folders)),

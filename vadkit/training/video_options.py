@@ -1,28 +1,21 @@
-"""The options of a training on video, and the kind of model that they ask for."""
+"""The options of a training on video, and the model that they ask for."""
 
-import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
-from vadkit import mil
 from vadkit._runtime.settings import model_key
+from vadkit.data.cameras import IgnoredRegions, RegionSpelling
 from vadkit.data.features.foreign import AXES
+from vadkit.data.features.timeline import Row
 from vadkit.data.labels.corpus import Corpus
 from vadkit.data.labels.datasets.catalogue import CONVENTIONS, find_dataset
 from vadkit.errors import VadkitError, check_choice, some
 from vadkit.eval.alignment import ALIGNMENTS
-from vadkit.mil.scene import NAMES, SceneModel
+from vadkit.mil.registry import STEPS_REMEDY, create_video_model, default_model
+from vadkit.mil.video_model import ModelOptions, VideoModel
 from vadkit.training.fitting import CALIBRATIONS
-from vadkit.training.video_learners import ClipLearner, Learner, SceneLearner
-
-log = logging.getLogger(__name__)
-
-_FROM_NORMAL_FOOTAGE, _FROM_VIDEO_LABELS = NAMES
-_SCENE_REMEDY = "extract with --backbone scene, which learns from normal footage alone"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +36,7 @@ class VideoOptions:
     seed: int = 0
     settings: Mapping[str, Any] | None = None
     device: str = "auto"
+    ignore: Iterable[RegionSpelling] = ()
 
     def __post_init__(self) -> None:
         check_choice("--alignment", self.alignment, ALIGNMENTS)
@@ -59,36 +53,33 @@ class VideoOptions:
             )
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise VadkitError(f"--seed cannot be {self.seed!r}. Give a whole number, 0 or more.")
+        object.__setattr__(self, "ignore", IgnoredRegions.read(self.ignore).spellings())
         if model_key(self.model) != "auto":
             self.make_model(self.model)
 
-    def make_model(self, name: str) -> Any:
-        if model_key(name) not in NAMES:
-            return mil.Model(name, self.segments, self.seed, self.device, self.settings or {}, self.smooth)
-        if self.smooth != 1 or self.segments != VideoOptions.segments:
-            raise VadkitError(
-                f"{name} scores steps, so it takes no --smooth or --segments. Leave them out, or name a model of "
-                "clips, such as --model arnet."
-            )
-        return SceneModel(model_key(name), seed=int(self.seed), device=self.device, settings=self.settings or {})
+    def make_model(self, name: str) -> VideoModel:
+        options = ModelOptions(
+            name=name,
+            seed=int(self.seed),
+            device=self.device,
+            settings=self.settings or {},
+            segments=self.segments,
+            smooth=self.smooth,
+        )
+        return create_video_model(options)
 
-    def learner(self, corpus: Corpus, work: Path, *, progress: bool) -> Learner:
-        """`work` is the folder for checkpoints."""
+    def model_for(self, corpus: Corpus) -> VideoModel:
+        """Make the untrained model, unless it cannot learn from these videos."""
         store, has_abnormal = corpus.store, any(label.label for label in corpus.split.train)
-        name = self.model
-        if model_key(name) == "auto" and store.has_cells:
-            name = _FROM_VIDEO_LABELS if has_abnormal else _FROM_NORMAL_FOOTAGE
-        elif model_key(name) == "auto" and not has_abnormal:
-            name = "iforest"
-            log.warning("%s: these features see no motion and no place. For better, %s.", store.path, _SCENE_REMEDY)
-        is_scene = isinstance(model := self.make_model(name), SceneModel)
-        if is_scene and not store.has_cells:
+        is_auto = model_key(self.model) == "auto"
+        model = self.make_model(default_model(store, has_abnormal=has_abnormal) if is_auto else self.model)
+        name = model.options.name
+        if model.reads is Row.STEP and not store.has_cells:
             raise VadkitError(f"{store.path}: has no cells, which {name} learns from. Extract with --backbone scene.")
-        if not has_abnormal and (model.name == _FROM_VIDEO_LABELS if is_scene else model.needs_labels):
-            remedy = "leave out --model" if store.has_cells else _SCENE_REMEDY
+        if model.needs_labels and not has_abnormal:
+            remedy = "leave out --model" if store.has_cells else STEPS_REMEDY
             raise VadkitError(
-                f"{some(corpus.labels.files) or store.path}: no training video is abnormal, and {model.name} cannot "
+                f"{some(corpus.labels.files) or store.path}: no training video is abnormal, and {name} cannot "
                 f"learn from a single class. Add at least one abnormal video to the training split, or {remedy}."
             )
-        kind = SceneLearner if is_scene else ClipLearner
-        return kind(partial(self.make_model, name), store, work, progress=progress)
+        return model

@@ -1,88 +1,112 @@
 """From features and labels to a run folder."""
 
+import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vadkit._io.paths import PathLike, as_paths, unused_path
+from vadkit.alarms.thresholds import run_threshold
+from vadkit.data.cameras import IgnoredRegions, RegionSpelling
 from vadkit.data.labels.corpus import Corpus, open_corpus
+from vadkit.data.runs.calibration import Calibration
 from vadkit.data.runs.folders import check_unused, run_name
 from vadkit.data.runs.video import Run, open_video_run
 from vadkit.errors import VadkitError, check_choice
-from vadkit.eval.calibration import Calibration
-from vadkit.eval.summary import run_threshold, summarise, validation_figures
-from vadkit.mil.callbacks import TensorBoard
-from vadkit.training.adapting import adapting_learner
-from vadkit.training.fitting import fit_and_calibrate
-from vadkit.training.folds import Part
+from vadkit.eval.summary import validation_figures
+from vadkit.mil.callbacks import Epoch, TensorBoard
+from vadkit.mil.registry import load_video_model
+from vadkit.mil.video_model import FitContext, VideoModel, VideoPart, score_part
+from vadkit.training.fitting import CalibratedModel, calibrate, fit_and_calibrate, fit_anew, normal_hours
 from vadkit.training.marks import retrain
 from vadkit.training.saving import save_run
-from vadkit.training.testing import score_classes, score_tests
-from vadkit.training.video_learners import Learner
+from vadkit.training.testing import score_tests, scored_rows
 from vadkit.training.video_options import VideoOptions
+from vadkit.training.video_parts import describe_cameras, parts_of, with_label
+
+logger = logging.getLogger(__name__)
 
 
-class Fitted(NamedTuple):
-    run: Run  # not written anywhere yet
-    model: Any
+class UnsavedRun(NamedTuple):
+    run: Run
+    model: VideoModel
     calibration: Calibration | None
-    learner: Learner
     corpus: Corpus
 
 
 def fit_videos(
-    features: list[Path],
-    labels: list[Path],
-    options: VideoOptions,
-    work: Path,
-    *,
-    progress: bool,
-    earlier: Run | None = None,
-    callbacks: Sequence[Callable[[Any], object]] = (),
-) -> Fitted:
-    """`work` is the folder for checkpoints, and `earlier` a run to adapt."""
+    features: list[Path], labels: list[Path], options: VideoOptions, context: FitContext, earlier: Run | None = None
+) -> UnsavedRun:
+    """Train and test a model, or adapt that of an `earlier` run."""
     reading = {key: getattr(options, key) for key in ("dataset", "convention", "normal", "axes", "pooled", "seed")}
     corpus = open_corpus(features, labels, **reading, is_normal=earlier is not None)
     if options.validation:
         corpus = corpus._replace(split=corpus.split.carved(options.validation, options.seed))
+    given = _model_to_adapt(earlier, corpus, options.device) if earlier else options.model_for(corpus)
+    started = time.perf_counter()
+    parts, validation = _training_parts(given, corpus, IgnoredRegions.read(options.ignore))
     if earlier:
-        learner = adapting_learner(earlier, corpus, options.device, progress=progress)
+        model, parts, calibration = _adapt(given, parts, validation)
     else:
-        learner = options.learner(corpus, work, progress=progress)
-    learner.callbacks = callbacks
-    store, truth, started = corpus.store, corpus.truth, time.perf_counter()
-    model, training, calibration = fit_and_calibrate(learner, corpus, options.calibration)
+        # A public data set's protocol trains on all of its split, and has no use for a threshold.
+        is_public = corpus.labels.dataset and options.calibration == "auto" and not normal_hours(validation)
+        fit, how = partial(fit_anew, given.options, context), "none" if is_public else options.calibration
+        model, parts, calibration = fit_and_calibrate(fit, parts, validation, how, by_camera=given.knows_cameras)
     fitted = time.perf_counter()
-    scored, highest_cells = score_tests(model, corpus, options.alignment)
-    seconds = {"fit_seconds": fitted - started, "score_seconds": time.perf_counter() - fitted}
-    class_scores = score_classes(model, corpus)
-    metrics = summarise(scored, calibration, class_scores=class_scores)
-    if held := corpus.split.validation:
-        peaks = [learner.score(model, Part(label)).scores.mean(axis=1).max() for label in held]
-        metrics["validation"] = validation_figures([label.label for label in held], peaks)
-    classified = truth if len(getattr(model, "classes", ())) > 1 else []
+    tests = score_tests(model, corpus, options.alignment)
+    config = {
+        **_config(model, corpus, options),
+        **({"cameras": describe_cameras(parts), "ignore": options.ignore} if model.knows_cameras else {}),
+        "calibration": run_threshold(tests.videos, calibration) if calibration else None,
+        **({"from": str(earlier.path), "marks": earlier.config.get("marks", [])} if earlier else {}),
+        "fit_seconds": fitted - started,
+        "score_seconds": time.perf_counter() - fitted,
+    }
+    videos = list(dict.fromkeys(part.video for part in parts))
     run = Run(
-        path=Path(),
-        config={
-            **_config(model, corpus, options),
-            "calibration": calibration and run_threshold(scored, calibration),
-            **({"from": str(earlier.path), "marks": earlier.config.get("marks", [])} if earlier else {}),
-            **seconds,
-        },
-        recipe=store.recipe,
-        train_videos=[label.video for label in training],
-        truth=truth,
-        scores=scored.as_given,
-        row=learner.row,
-        timelines=scored.timelines,
-        metrics=metrics,
-        predicted_classes={each.video: next(iter(model.classify(store.bag(each.video)))) for each in classified},
-        highest_cells=highest_cells,
-        class_scores=class_scores,
+        path=Path(), config=config, recipe=corpus.store.recipe, train_videos=videos, row=scored_rows(model, corpus)
     )
-    return Fitted(run, model, calibration, learner, corpus)
+    run = tests.entered_in(run, calibration)
+    if validation:
+        peaks = [score_part(model, part).max() for part in validation]
+        run.metrics["validation"] = validation_figures([part.label for part in validation], peaks)
+    return UnsavedRun(run, model, calibration, corpus)
+
+
+def _training_parts(
+    model: VideoModel, corpus: Corpus, ignored: IgnoredRegions
+) -> tuple[Sequence[VideoPart], Sequence[VideoPart]]:
+    """Give the training footage without its faults, and the validation videos."""
+    if ignored.entries and not model.has_maps:
+        raise VadkitError(f"{model.options.name} sees no places, so it cannot --ignore one. Use --backbone scene.")
+    training = parts_of(corpus.store, corpus.split.train, model.reads, ignored)
+    ignored.check_names({part.camera.name for part in training})
+    return model.without_faults(training), parts_of(corpus.store, corpus.split.validation, model.reads, ignored)
+
+
+def _model_to_adapt(run: Run, corpus: Corpus, device: str) -> VideoModel:
+    for warning in run.check_features(corpus.store, corpus.folders, "Extract the new footage as the run's was."):
+        logger.warning("%s", warning)
+    if any(label.label for label in corpus.split.train):
+        logger.info("--from learns from the normal videos alone. The abnormal ones only try the threshold.")
+    if not any(corpus.store.timeline(label.video).clock for label in corpus.split.train if not label.label):
+        raise VadkitError(f"{corpus.store.path}: its frame rate is unknown. Extract it again with --fps.")
+    return load_video_model(run, device)
+
+
+def _adapt(model: VideoModel, parts: Sequence[VideoPart], validation: Sequence[VideoPart]) -> CalibratedModel:
+    """Give a model for new cameras, with a threshold from their footage."""
+
+    def fit(some: Sequence[VideoPart]) -> VideoModel:
+        return model.adapted(with_label(some, 0))
+
+    if model.knows_cameras or normal_hours(validation):
+        return fit_and_calibrate(fit, parts, validation, "auto", by_camera=model.knows_cameras)
+    logger.info("%s learns no camera's view, so it stays as it is and gets a new threshold.", model.options.name)
+    return CalibratedModel(fit(parts), parts, calibrate([(model, parts)], "which the model has not seen"))
 
 
 def train(
@@ -105,7 +129,8 @@ def train(
     device: str = "auto",
     from_run: PathLike | None = None,
     marks: PathLike | Sequence[PathLike] | None = None,
-    callbacks: Sequence[Callable[[Any], object]] = (),
+    ignore: Iterable[RegionSpelling] = (),
+    callbacks: Sequence[Callable[[Epoch], object]] = (),
     log: str | None = None,
     out: PathLike | None = None,
     progress: bool = True,
@@ -131,6 +156,8 @@ def train(
         device: `auto`, `cpu`, `cuda` or one GPU, such as `cuda:1`.
         from_run: A run to teach `marks`, or to adapt to the normal footage in `features`. It is `--from`.
         marks: The `marks.csv` of one or more detections folders.
+        ignore: Regions to leave out of learning, the threshold and all later scoring. Each is (x, y, width, height) in
+            pixels, or the text `[CAMERA:]X,Y,WIDTH,HEIGHT`.
         callbacks: Functions that are given a `vadkit.mil.Epoch` after each epoch of each fit that the run makes.
         log: `tensorboard` logs the losses in `tensorboard/` beside the run.
         out: The folder to write, which must be new. By default it is one under `runs/`.
@@ -142,8 +169,8 @@ def train(
     given = locals()
     checked = VideoOptions(**{field.name: given[field.name] for field in fields(VideoOptions)})
     earlier = None if from_run is None else open_video_run(from_run)
-    if marks and (not earlier or features or labels):
-        raise VadkitError("--marks corrects a run. Give --from RUN with it, and no --features or --labels.")
+    if marks and (not earlier or features or labels or checked.ignore):
+        raise VadkitError("--marks corrects a run. Give --from RUN with it, and no --features, --labels or --ignore.")
     if earlier and (
         not (features or marks) or settings or (model, segments, smooth, calibration) != ("auto", 32, 1, "auto")
     ):
@@ -163,25 +190,27 @@ def train(
     if log is not None:
         check_choice("--log", log, ["tensorboard"])
         callbacks = [*callbacks, TensorBoard(work / log / (Path(out).name if out else f"{run_name(model)}-seed{seed}"))]
-    fitted = fit_videos(
-        as_paths(features), as_paths(labels), checked, work, progress=progress, earlier=earlier, callbacks=callbacks
-    )
-    run, stores = fitted.run, (folder.resolve().name for folder in fitted.corpus.folders)
-    wanted = Path("runs", f"{run_name(fitted.model.name, *stores)}-seed{fitted.model.seed}")
-    run = replace(run, path=unused_path(wanted) if out is None else Path(out))
-    saved = save_run(run, fitted.model, fitted.calibration, fitted.corpus.store)
-    fitted.learner.forget()
+    context = FitContext(progress=progress, work=work, callbacks=callbacks)
+    unsaved = fit_videos(as_paths(features), as_paths(labels), checked, context, earlier)
+    stores, chosen = [folder.resolve().name for folder in unsaved.corpus.folders], unsaved.model.options
+    wanted = Path("runs", f"{run_name(chosen.name, *stores)}-seed{chosen.seed}")
+    run = replace(unsaved.run, path=unused_path(wanted) if out is None else Path(out))
+    saved = save_run(run, unsaved.model, unsaved.calibration)
+    context.delete_checkpoints()
     return saved
 
 
-def _config(model: Any, corpus: Corpus, options: VideoOptions) -> dict[str, Any]:
+def _config(model: VideoModel, corpus: Corpus, options: VideoOptions) -> dict[str, Any]:
     return {
-        "model": model.name,
-        **{key: getattr(model, key, getattr(options, key)) for key in ("segments", "seed", "smooth", "settings")},
+        "model": model.options.name,
+        "segments": model.options.segments,
+        "seed": model.options.seed,
+        "smooth": model.options.smooth,
+        "settings": dict(model.options.settings),
         "parameters": model.parameter_count(),
         "epochs_run": len(model.losses),
-        "losses": model.losses,
-        "device": getattr(model, "device", options.device),
+        "losses": list(model.losses),
+        "device": model.options.device,
         "features": list(map(str, corpus.folders)),
         "labels": list(map(str, corpus.labels.files)),
         "dataset": corpus.labels.dataset,

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from vadkit._io.drafts import publish, remove_dead_drafts
 from vadkit._io.folders import staged
 from vadkit.data.detections.folder import MEDIA, SUMMARY_FILE, Detections
@@ -69,8 +71,8 @@ class Archive:
     ) -> None:
         """Add a video or replace it, without those of its files that cannot be written."""
         written, found = [self.put(*file) for file in files.items()], footage.incidents[0]
-        found.stills = [still for still in found.stills if still[0] in written]
-        found.excerpt = found.excerpt if found.excerpt in written else None
+        stills = tuple(still for still in found.stills if still[0] in written)
+        footage.incidents = [replace(found, stills=stills, excerpt=found.excerpt if found.excerpt in written else None)]
         stores, footage.features = footage.features, []
         for store in stores:
             with self.trying():

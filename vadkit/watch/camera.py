@@ -10,13 +10,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-import numpy as np
-
+from vadkit.data.cameras import Size
+from vadkit.data.detections.incident import Incident
 from vadkit.errors import VadkitError
-from vadkit.eval.tracking import Incident, Tracker
 from vadkit.extract.streaming import FeatureRow
+from vadkit.inference.camera_stream import CameraStream
 from vadkit.inference.live_source import LiveSource, source_name, stretches, waits
-from vadkit.inference.places import Size
 from vadkit.inference.predictor import Predictor
 from vadkit.video.cutting import Piece
 from vadkit.video.live.messages import Delivery
@@ -34,14 +33,15 @@ _SAVE_SECONDS = 10.0  # the most of an open incident's evidence that a kill lose
 _BEHIND_SECONDS = 30.0  # for which dropped footage shows in the health
 
 
-class Camera:
+class WatchedCamera:
     def __init__(self, settings: CameraSettings, models: Models, archive: Archive, alerts: Alerts) -> None:
         self._settings, self._models, self._archive, self._alerts = settings, models, archive, alerts
         self.name, self.fault = settings.name, ""  # why it has stopped for good
         self._predictor, self._extractor = models.open(settings)
         self._learner = None if self._predictor else Learner(settings, self._extractor, archive)
         self._source = LiveSource(settings.source, fps=settings.fps, give_up_after=math.inf, camera=self.name)
-        self._recent, self._stopping, self._saved_at = Recent(), threading.Event(), 0.0
+        self._recent, self._stopping = Recent(), threading.Event()
+        self._stream: CameraStream | None = None  # which outlives each connection
         self._first_size: Size | None = None
         self.thread = threading.Thread(target=self._run, name=f"camera {self.name}", daemon=True)
 
@@ -104,7 +104,7 @@ class Camera:
                     log.info("%s: its run is saved in %s.", self.name, self._settings.run)
                     self._announce()
                 if self._predictor:
-                    self._score(self._predictor.resized(self._first_size, size), seen)
+                    self._score(self._predictor, seen)
         if self._learner:
             self._learner.wait()
 
@@ -114,28 +114,31 @@ class Camera:
 
     def _score(self, predictor: Predictor, seen: Iterator[Seen]) -> None:
         """Take one stretch. An incident ends with it."""
-        recent, tracker, unjudged = self._recent, Tracker(predictor.threshold_for().rule), deque[Seen]()
+        recent, unjudged = self._recent, deque[Seen]()
+        stream = self._stream = self._stream or predictor.camera_stream(self.name, identify=recent.identify)
 
         def row(each: Seen) -> FeatureRow:
             unjudged.append(each)
-            return each.row._replace(values=each.row.values.astype(np.float32))
+            return each.row
 
         recent.moments.clear()
         try:
-            for step in predictor.judge_rows(map(row, seen), tracker, self.name, self.name):
+            for step in stream.judge_live(map(row, seen), self.name):
                 recent.add(Moment(step, unjudged.popleft()))
+                for incident in step.opened:
+                    self._start(incident)
+                for incident in step.incidents:
+                    evidence = recent.evidence[incident.id]
+                    if incident.end - evidence.saved_until > _SAVE_SECONDS:
+                        self._save_so_far(evidence, incident)
                 if step.closed:
                     self._end(step.closed)
-                elif step.incident and not recent.evidence:
-                    self._start(step.incident)
-                elif step.incident and recent.evidence and step.end - self._saved_at > _SAVE_SECONDS:
-                    self._save_so_far(recent.evidence, step.incident)
         finally:
-            if last := tracker.finish():
-                self._end(last)
+            for incident in stream.interrupt():
+                self._end(incident)
 
     def _start(self, incident: Incident) -> None:
-        evidence = self._recent.evidence = Evidence(self.name, incident, self._recent)
+        evidence = self._recent.evidence[incident.id] = Evidence(incident, self._recent)
         path, still = evidence.still(0, incident)
         folder, written = self._archive.folder, self._archive.put(path, still)
         self._alerts.promise(evidence.alert("end", incident, folder, written, None))
@@ -143,13 +146,14 @@ class Camera:
         self._save_so_far(evidence, incident)
 
     def _save_so_far(self, evidence: Evidence, incident: Incident) -> None:
-        self._saved_at = math.inf if evidence.is_full else incident.end
+        evidence.saved_until = math.inf if evidence.is_full else incident.end
         self._alerts.promise(self._save(evidence, incident))
 
     def _end(self, incident: Incident) -> None:
-        evidence, self._recent.evidence = self._recent.evidence, None
-        if evidence:
-            self._alerts.send(self._save(evidence, incident), evidence.still(1, incident)[1])
+        if incident.id not in self._recent.evidence:  # it was still in doubt when the footage broke off
+            self._start(incident)
+        evidence = self._recent.evidence.pop(incident.id)
+        self._alerts.send(self._save(evidence, incident), evidence.still(1, incident)[1])
 
     def _save(self, evidence: Evidence, incident: Incident) -> dict[str, Any]:
         """Enter it in the folder, and give the alert for its end."""

@@ -9,9 +9,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from vadkit.data.cameras import Camera, ignored_cells
 from vadkit.errors import VadkitError
 from vadkit.inference.live_source import LiveSource, source_name
-from vadkit.inference.places import ignored_cells
 from vadkit.scene.measuring.grid import grid_shape
 from vadkit.video.cutting import Cut
 from vadkit.watch.alerts import receivers
@@ -26,7 +26,7 @@ def _camera(camera: CameraSettings) -> str:
         piece = next(chain.from_iterable(connections)).piece
     (width, height), rate = piece.size, (piece.end_frame - piece.start_frame) / max(piece.end - piece.start, 1e-3)
     with about(camera.name):
-        ignored_cells(camera.ignore, grid_shape(height, width), piece.size)
+        ignored_cells(Camera().ignoring(camera.ignore, piece.size).ignored, grid_shape(height, width))
     run = f"it will learn for {camera.learn_minutes:g} minutes" if camera.must_learn else f"its run is {camera.run}"
     return f"{source_name(camera.source)} gives {width} × {height} at {rate:.3g} frames a second, and {run}."
 

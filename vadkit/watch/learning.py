@@ -9,11 +9,11 @@ from pathlib import Path
 from uuid import uuid4
 
 from vadkit._runtime.children import LOST, Child
+from vadkit.data.cameras import camera_of
 from vadkit.data.features.opening import open_features
 from vadkit.data.features.store import STORE_FILE
-from vadkit.data.labels.loading import camera_of
 from vadkit.errors import VadkitError
-from vadkit.inference.sharing import SharingExtractor
+from vadkit.inference.shared_networks import SharingExtractor
 from vadkit.watch.archive import Archive
 from vadkit.watch.site import CameraSettings
 from vadkit.watch.stores import Seen, write_features
@@ -76,7 +76,7 @@ class Learner:
             with _one_at_a_time, closing(Child("vadkit.watch.trainer", {"OPENBLAS_NUM_THREADS": "1"})) as self._child:
                 if not self._is_stopped:
                     log.info("%s: has seen enough, and is learning what is usual.", self._camera.name)
-                    self._child.send((self._store, Path(self._camera.run)))
+                    self._child.send((self._store, Path(self._camera.run), self._camera.ignore))
                 fault = None if self._is_stopped else self._child.receive(None)
         except (OSError, *LOST):
             fault = "Its process died, perhaps for want of memory."

@@ -15,11 +15,11 @@ from msgspec import Meta, Struct
 
 from vadkit._io.addresses import safe_address
 from vadkit._io.files import read_text
+from vadkit.alarms.threshold_options import ThresholdOptions
+from vadkit.data.cameras import read_regions
 from vadkit.errors import VadkitError, some
 from vadkit.eval.incidents import MERGE_SECONDS
 from vadkit.inference.live_source import source_name
-from vadkit.inference.places import read_regions
-from vadkit.inference.thresholds import ThresholdOptions
 
 LEARN_MINUTES = 30.0
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

@@ -11,7 +11,7 @@ from vadkit.data.features.store_writer import VideoWriter, create_store
 from vadkit.data.features.timeline import CLIP_FRAMES, Row, Timeline
 from vadkit.extract.stepwise import stepwise_of
 from vadkit.extract.streaming import FeatureRow
-from vadkit.inference.sharing import SharingExtractor
+from vadkit.inference.shared_networks import SharingExtractor
 from vadkit.video.cutting import Piece
 
 

@@ -18,7 +18,7 @@ from vadkit.data.detections.folder import claim_detections
 from vadkit.errors import VadkitError
 from vadkit.watch.alerts import Alerts
 from vadkit.watch.archive import Archive
-from vadkit.watch.camera import Camera
+from vadkit.watch.camera import WatchedCamera
 from vadkit.watch.checking import check_site
 from vadkit.watch.models import Models
 from vadkit.watch.outbox import Alert
@@ -59,14 +59,14 @@ def watch_site(
 
 
 def _watch(site: Site, models: Models, stop: threading.Event) -> Generator[Alert, None, None]:
-    cameras: list[Camera] = []
+    cameras: list[WatchedCamera] = []
     with ExitStack() as stack:
         stack.callback(models.close)
         archive = Archive(stack.enter_context(claim_detections(site.out)), site.max_bytes)
         alerts = stack.enter_context(closing(Alerts(site)))
         for settings in (each for each in site.cameras if not stop.is_set()):
             with about(f"{site.path}: camera {settings.name}"):
-                cameras.append(Camera(settings, models, archive, alerts))
+                cameras.append(WatchedCamera(settings, models, archive, alerts))
         log.info("Watching %s. The incidents go to %s.", ", ".join(each.name for each in cameras), site.out)
         stack.enter_context(_running(cameras, archive, alerts))
         while not stop.is_set() and any(camera.thread.is_alive() for camera in cameras):
@@ -79,7 +79,7 @@ def _watch(site: Site, models: Models, stop: threading.Event) -> Generator[Alert
 
 
 @contextmanager
-def _running(cameras: Sequence[Camera], archive: Archive, alerts: Alerts) -> Iterator[None]:
+def _running(cameras: Sequence[WatchedCamera], archive: Archive, alerts: Alerts) -> Iterator[None]:
     ended = threading.Event()
     reporter = threading.Thread(target=_report, args=(cameras, archive, alerts, ended), name="health", daemon=True)
     for thread in (*(camera.thread for camera in cameras), reporter):
@@ -95,7 +95,7 @@ def _running(cameras: Sequence[Camera], archive: Archive, alerts: Alerts) -> Ite
         reporter.join()
 
 
-def _report(cameras: Sequence[Camera], archive: Archive, alerts: Alerts, ended: threading.Event) -> None:
+def _report(cameras: Sequence[WatchedCamera], archive: Archive, alerts: Alerts, ended: threading.Event) -> None:
     """Publish the health when it changes, and now and then to show that it is current."""
     told, refreshed_at, is_last = None, -math.inf, False
     while not is_last:

@@ -4,7 +4,8 @@ import numpy as np
 
 from vadkit._io.folders import staged
 from vadkit.data.detections.folder import SUMMARY_FILE, claim_detections
-from vadkit.data.detections.footage import Footage, Found
+from vadkit.data.detections.footage import Footage
+from vadkit.data.detections.incident import Incident
 from vadkit.data.features.timeline import Row
 
 FPS = 25
@@ -17,9 +18,9 @@ def footage(video, *spans, seconds=60, **fields):
     for start, end, score in spans:
         scores[int(start) : int(end)] = score
     incidents = [
-        Found(
+        Incident(
             start=start, end=end, start_frame=int(start * FPS), end_frame=int(end * FPS), score=score, peak=start + 0.5
-        )
+        ).identified(video)
         for start, end, score in spans
     ]
     times = list(map(float, range(seconds + 1)))

@@ -10,10 +10,11 @@ from tests.helpers import write_store
 from vadkit import VadkitError, open_run, read_labels
 from vadkit._io import files
 from vadkit.cli import main
+from vadkit.data.cameras import camera_of
 from vadkit.data.features.ids import IdIndex
 from vadkit.data.labels.csv_file import VideoLabel, encode_label_csv, read_label_csv
 from vadkit.data.labels.lengths import settle_rows
-from vadkit.data.labels.loading import Labels, camera_of, load_labels
+from vadkit.data.labels.loading import Labels, load_labels
 from vadkit.data.labels.splits import split_videos
 from vadkit.data.labels.truth import Truth, settle_truth
 

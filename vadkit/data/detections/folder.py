@@ -11,29 +11,34 @@ from typing import Any, NotRequired, Self, TypedDict
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from vadkit._io.documents import encode_json, heading, read_json, read_versioned
+from vadkit._io.documents import Count, encode_json, heading, read_json, read_versioned
 from vadkit._io.drafts import SUFFIX, Draft, publish, remove_dead_drafts
 from vadkit._io.folders import locked
-from vadkit.data.detections.footage import COLUMNS, Footage, Found
-from vadkit.data.detections.upgrading import from_version_1
+from vadkit.data.detections.footage import Footage
+from vadkit.data.detections.incident import COLUMNS, Incident
+from vadkit.data.detections.upgrading import from_version_1, from_version_2
 from vadkit.data.features.release import is_safe_id
 from vadkit.data.features.timeline import Timeline
 from vadkit.data.labels.values import spreadsheet_text
 from vadkit.errors import VadkitError
 
-DETECTIONS_VERSION = 2  # adds the records
+DETECTIONS_VERSION = 3  # 2 added the records; 3 gives each incident its kind, id and number
 SUMMARY_FILE, MEDIA = "detections.json", "media"
 _OURS = ("incidents.csv", "report.html", "scores", "maps", "records", MEDIA, "features")
+_USERS_TEXT = "video", "reason", "thing", "id", "camera"  # the columns that may hold some
 PARTS = {"records": ".json", "scores": ".npy", "maps": ".npy"}
 _MEDIA_NAME = re.compile(r"\.?[0-9a-f]{20}(\.webm|\.mp4|-\d\.jpg)")
 _REMEDY = "Restore it from a copy, or detect again into another --out."
 
 
 class _Summary(TypedDict):
+    format_version: int
     videos: list[str]
     threshold: NotRequired[float]
     threshold_source: NotRequired[str]
+    last_number: NotRequired[Count]
     warnings: NotRequired[list[str]]
     failed: NotRequired[dict[str, str]]
 
@@ -44,6 +49,8 @@ class Detections:
     summary: dict[str, Any] = field(default_factory=dict)  # of the latest detection
     videos: dict[str, Footage] = field(default_factory=dict)
     unwritten: set[str] = field(default_factory=set)  # the videos whose records `write` has yet to store
+    last_number: int = 0  # that an incident has been given, though it may be gone
+    _numbers: dict[str, int] = field(default_factory=dict, repr=False)  # by the incidents' ids
     _states: dict[str, object] = field(default_factory=dict, repr=False)  # of the records' files when they were read
 
     @classmethod
@@ -54,20 +61,41 @@ class Detections:
         document = read_versioned(folder / SUMMARY_FILE, _Summary, kind="detections", newest=DETECTIONS_VERSION)
         summary: dict[str, Any] = {key: value for key, value in document.items() if not key.startswith("format")}
         ids = list(filter(is_safe_id, summary["videos"]))
-        if dict(document)["format_version"] == 1:
-            return cls(folder, summary, from_version_1(folder, summary, ids), set(ids))
-        detections = cls(folder, summary)
-        for video in ids:
-            state = detections._states[video] = file_state(path := folder / "records" / f"{video}.json")
-            is_known = earlier and state and earlier._states.get(video) == state
-            detections.videos[video] = earlier.videos[video] if earlier and is_known else _read_record(path)
+        version = document["format_version"]
+        detections = cls(folder, summary, last_number=summary.pop("last_number", 0))
+        if version == 1:
+            detections.videos = from_version_1(folder, summary, ids)
+        else:
+            detections._read_records(ids, earlier)
+        if version < DETECTIONS_VERSION:
+            detections.videos = {video: from_version_2(footage) for video, footage in detections.videos.items()}
+            detections.unwritten = set(ids)
+        detections._give_numbers()
         return detections
+
+    def _read_records(self, ids: Iterable[str], earlier: "Detections | None") -> None:
+        for video in ids:
+            path = self.folder / "records" / f"{video}.json"
+            state = self._states[video] = file_state(path)
+            if earlier and state and earlier._states.get(video) == state:
+                self.videos[video] = earlier.videos[video]
+            else:
+                self.videos[video] = _read_record(path)
+
+    def _give_numbers(self) -> None:
+        """An incident that the folder has had keeps its number. New ones get the next, the highest score first."""
+        for _, incident in self.ranked():
+            if incident.id not in self._numbers:
+                self._numbers[incident.id] = incident.number or self.last_number + 1
+                self.last_number = max(self.last_number, self._numbers[incident.id])
+        for footage in (self.videos[video] for video in self.unwritten & set(self.videos)):
+            footage.incidents = [replace(each, number=self._numbers[each.id]) for each in footage.incidents]
 
     def add(self, footage: Footage) -> None:
         self.videos[footage.id] = footage
         self.unwritten.add(footage.id)
 
-    def ranked(self) -> list[tuple[Footage, Found]]:
+    def ranked(self) -> list[tuple[Footage, Incident]]:
         """Give every incident, the highest score first."""
         found = [(footage, each) for footage in self.videos.values() for each in footage.incidents]
         return sorted(found, key=lambda pair: (-pair[1].score, pair[0].id))
@@ -82,18 +110,21 @@ class Detections:
             | ({"source": footage.source["path"]} if "path" in footage.source else {})
             for footage, found in self.ranked()
         ]
-        seconds = sum(footage.times[-1] - footage.times[0] for footage in self.videos.values())
+        seconds = sum(float(footage.timeline.seen_seconds.sum()) for footage in self.videos.values())
         return {**self.summary, "videos": sorted(self.videos), "footage_seconds": seconds, "incidents": rows}
 
     def write(self, stage: Path) -> None:
         """Write into the folder's stage: the new videos' records and scores, incidents.csv and the summary."""
+        self._give_numbers()
         for footage in (self.videos[video] for video in self.unwritten & set(self.videos)):
-            (path := stage / "records" / f"{footage.id}.json").parent.mkdir(parents=True, exist_ok=True)
+            path = stage / "records" / f"{footage.id}.json"
+            path.parent.mkdir(parents=True, exist_ok=True)
             publish(path, encode_json(msgspec.to_builtins(footage)))
             write_frames(stage / "scores" / f"{footage.id}.npy", np.array(footage.scores), footage.timeline)
         document = self.to_json()
         publish(stage / "incidents.csv", _encode_incidents(document["incidents"]))
-        publish(stage / SUMMARY_FILE, encode_json({**heading("detections", DETECTIONS_VERSION), **document}))
+        stored = {**heading("detections", DETECTIONS_VERSION), "last_number": self.last_number, **document}
+        publish(stage / SUMMARY_FILE, encode_json(stored))
 
     def sweep(self, removed: Iterable[str]) -> None:
         """Once the stage is published, delete the files of removed videos, and the media that no incident has."""
@@ -150,5 +181,6 @@ def _encode_incidents(rows: Iterable[dict[str, Any]]) -> bytes:
     writer = csv.DictWriter(text := io.StringIO(), COLUMNS, lineterminator="\n")
     writer.writeheader()
     for row in rows:
-        writer.writerow({**row, "video": spreadsheet_text(row["video"]), "score": str(np.float32(row["score"]))})
+        texts = {column: spreadsheet_text(row[column]) for column in _USERS_TEXT if column in row}
+        writer.writerow({**row, **texts, "score": str(np.float32(row["score"]))})
     return text.getvalue().encode(errors="replace")

@@ -2,47 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Any
 
 import msgspec
 import numpy as np
 
 from vadkit._io.documents import Count
-from vadkit.data.clock_time import time_at
+from vadkit.data.detections.incident import Incident
 from vadkit.data.features.meta import Origin
 from vadkit.data.features.timeline import Row, Timeline
-
-COLUMNS = (
-    *("video", "start", "end", "start_frame", "end_frame", "score"),
-    *("time", "x", "y", "width", "height", "reason", "excerpt", "source"),
-)
-
-
-class Found(msgspec.Struct, kw_only=True):
-    """An incident, timed from the start of the video in which it starts. It may go on into the camera's next ones."""
-
-    start: float
-    end: float
-    start_frame: Count
-    end_frame: Count
-    score: float
-    peak: float  # seconds
-    box: tuple[int, int, int, int] | None = None
-    reason: str | None = None
-    excerpt: str | None = None  # this and the stills are paths below the folder
-    excerpt_start: float = 0.0
-    stills: list[tuple[str, float]] = []  # with their seconds
-
-    @property
-    def media(self) -> list[str]:
-        return [*filter(None, [self.excerpt]), *(file for file, _ in self.stills)]
-
-    def to_row(self, began: datetime | None) -> dict[str, Any]:
-        """Give its columns of incidents.csv, less those that are unknown."""
-        time = began and time_at(began, self.start).isoformat(timespec="milliseconds")
-        spans = round(self.start, 3), round(self.end, 3), self.start_frame, self.end_frame
-        values = *spans, self.score, time, *(self.box or [None] * 4), self.reason, self.excerpt
-        return {key: value for key, value in zip(COLUMNS[1:-1], values, strict=True) if value is not None}
 
 
 class Footage(msgspec.Struct, kw_only=True):
@@ -62,7 +29,7 @@ class Footage(msgspec.Struct, kw_only=True):
     borders: list[Count]  # each row's first frame, and then the video's length
     times: list[float]  # the same in seconds
     scores: list[float]  # one a row
-    incidents: list[Found] = []
+    incidents: list[Incident] = []
 
     def __post_init__(self) -> None:
         if not len(self.borders) == len(self.times) == len(self.scores) + 1 > 1:

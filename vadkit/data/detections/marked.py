@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Self
 
 from vadkit.data.detections.folder import Detections
-from vadkit.data.detections.footage import Footage, Found
+from vadkit.data.detections.footage import Footage
+from vadkit.data.detections.incident import Incident
 from vadkit.data.features.ids import IdIndex
 from vadkit.data.labels.marks import MARKS_FILE, Mark, Verdict, read_marks
 from vadkit.data.labels.values import escape_bytes
@@ -17,7 +18,7 @@ from vadkit.errors import VadkitError, some
 _SLACK_SECONDS = 1.0  # people round a video's length up
 
 
-def is_about(mark: Mark, found: Found) -> bool:
+def is_about(mark: Mark, found: Incident) -> bool:
     """Tell whether a mark lies mostly within an incident, whose ends move a little from one detection to the next."""
     return found.start <= (mark.start + mark.last) / 2 <= found.end and (
         2 * (min(mark.last, found.end) - max(mark.start, found.start)) >= mark.last - mark.start
@@ -91,7 +92,7 @@ class Marked:
             )
         return [mark for own in self._carried.values() for mark in own]
 
-    def verdict(self, footage: Footage, found: Found) -> Verdict | None:
+    def verdict(self, footage: Footage, found: Incident) -> Verdict | None:
         """Go by the last mark about the incident; failing that, by a longer one that covers its peak."""
         if footage.id not in self._carried:
             return None

@@ -1,7 +1,10 @@
 """Which frames and seconds each row of a video's features, or of its scores, stands for."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
+from statistics import median_low
 from typing import Self
 
 import numpy as np
@@ -25,6 +28,27 @@ class Row(StrEnum):
 
 
 _FRAMES_A_ROW = {Row.FRAME: 1, Row.CLIP: CLIP_FRAMES}
+
+
+class GapFinder:
+    """Tells, row after row, how much of a row's time was seen.
+
+    Recorders skip what is still, and the row before such a gap lasts until the footage goes on. A slow camera has long
+    rows too, so each row is held against those before it.
+    """
+
+    SHORTEST_SECONDS = 1.0  # of a gap
+    _FIRST_INTERVAL = 0.25  # seconds from frame to frame, until a row has shown the camera's own
+
+    def __init__(self) -> None:
+        self._intervals: deque[float] = deque(maxlen=5)
+
+    def seen_seconds(self, seconds: float, frames: int) -> float:
+        """Take the next row's length. Give that back, or less if the row holds a gap."""
+        frames = max(1, frames)
+        expected = frames * (median_low(self._intervals) if self._intervals else self._FIRST_INTERVAL)
+        self._intervals.append(seconds / frames)
+        return expected if seconds > 2 * expected + self.SHORTEST_SECONDS else seconds
 
 
 def _recorded_clock(meta: Meta, row: Row) -> tuple[list[int], list[float]] | None:
@@ -98,6 +122,19 @@ class Timeline:
     def times(self) -> np.ndarray:
         """Each row's start in seconds, and then the video's end. It needs a clock."""
         return self.seconds_at(self.borders)
+
+    @cached_property
+    def seen_seconds(self) -> np.ndarray:
+        """Each row's length in seconds, less any gap in the footage. It needs a clock."""
+        seconds = np.diff(self.times)
+        if seconds.max(initial=0) <= GapFinder.SHORTEST_SECONDS:
+            return seconds
+        return np.array(list(map(GapFinder().seen_seconds, seconds.tolist(), np.diff(self.borders).tolist())))
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """Whether footage is missing within each row. It needs a clock."""
+        return self.seen_seconds < np.diff(self.times)
 
     def seconds_at(self, frames: ArrayLike) -> np.ndarray:
         assert self.clock

@@ -1,4 +1,4 @@
-"""What a video's folders say: its label, its class, its split and its camera."""
+"""What a video's folders say: its label, its class and its split."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,17 +9,11 @@ from vadkit.data.labels.values import LABEL_WORDS, SPLIT_WORDS
 from vadkit.errors import VadkitError, some
 
 # Folders called 0, 1, yes or no could mean anything.
-_LABEL_FOLDERS = {word: label for word, label in LABEL_WORDS.items() if word.startswith(("norm", "a"))}
+LABEL_FOLDERS = {word: label for word, label in LABEL_WORDS.items() if word.startswith(("norm", "a"))}
 
 
 class NoLabels(VadkitError):
     """None were given, and the folders do not say."""
-
-
-def camera_of(video: str, group: str | None = None, label_folder: str | None = None) -> str:
-    """Take the labels' group, or else the video's folders, less those that give its label or its split."""
-    folders = [name for name in _folders(video) if name != label_folder]
-    return group or "/".join(name for name in folders if name.casefold() not in _LABEL_FOLDERS | SPLIT_WORDS)
 
 
 def labels_from_folders(store: Features, normal: Sequence[str] = ()) -> list[VideoLabel]:
@@ -46,7 +40,7 @@ def _folders(video: str) -> list[str]:
 
 
 def _label(store: Features, video: str, normal: set[str], depths: set[int]) -> VideoLabel | None:
-    folders, meanings = _folders(video), _LABEL_FOLDERS | dict.fromkeys(normal, 0)
+    folders, meanings = _folders(video), LABEL_FOLDERS | dict.fromkeys(normal, 0)
     words = [folder.casefold() for folder in folders]
     split = next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
     label = VideoLabel(video=video, label=1, origin=str(store.path), split=split)

@@ -12,11 +12,11 @@ from vadkit.data.labels.csv_file import NoHeader, VideoLabel, read_label_csv
 from vadkit.data.labels.datasets.annotations import Annotations, find_annotation_files, guess_dataset, read_annotations
 from vadkit.data.labels.datasets.catalogue import find_dataset
 from vadkit.data.labels.datasets.masks import split_truth_vector
-from vadkit.data.labels.folders import NoLabels, camera_of, labels_from_folders
+from vadkit.data.labels.folders import NoLabels, labels_from_folders
 from vadkit.data.labels.joining import join_rows, suggest
 from vadkit.errors import VadkitError, some
 
-__all__ = ["LabelFiles", "Labels", "NoLabels", "camera_of", "join_labels", "load_labels", "read_label_files"]
+__all__ = ["LabelFiles", "Labels", "NoLabels", "join_labels", "load_labels", "read_label_files"]
 
 log = logging.getLogger(__name__)
 

@@ -76,11 +76,11 @@ class Run:
     config: dict[str, Any]
     recipe: dict[str, Any] | None  # None where the features were someone else's
     train_videos: Sequence[str]
-    truth: Sequence[Truth]  # of the test videos
-    scores: Mapping[str, np.ndarray]  # of each test video: (rows, crops)
+    truth: Sequence[Truth] = ()  # of the test videos
+    scores: Mapping[str, np.ndarray] = field(default_factory=dict)  # of each test video: (rows, crops)
     row: Row  # what the model scores
-    timelines: Mapping[str, Timeline]  # of those rows
-    metrics: dict[str, Any]
+    timelines: Mapping[str, Timeline] = field(default_factory=dict)  # of those rows
+    metrics: dict[str, Any] = field(default_factory=dict)
     predicted_classes: Mapping[str, str] = field(default_factory=dict)  # where the model tells classes apart
     # Where the model has cells, each step's highest and the size of the grid: (steps, 4) as row, column, rows, columns.
     highest_cells: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -146,7 +146,8 @@ def write_run(run: Run, folder: Path) -> None:
         if has_steps:
             ends = [run.timelines[truth.video].borders[1:] for truth in run.truth]
             file["end_frames"] = np.concatenate([np.empty(0, int), *ends])
-            cells = [run.highest_cells[truth.video] for truth in run.truth]
+            unknown = {truth.video: np.zeros((len(run.scores[truth.video]), 4), np.int16) for truth in run.truth}
+            cells = [run.highest_cells.get(truth.video, unknown[truth.video]) for truth in run.truth]
             file["highest_cells"] = np.concatenate([np.empty((0, 4), np.int16), *cells])
 
 
@@ -179,6 +180,7 @@ def open_video_run(path: PathLike) -> Run:
         timelines = {video: Timeline.of_steps(np.append(0, each)) for video, each in ends.items()}
     else:
         timelines = {each.video: Timeline.of(row, len(scores[each.video]), each.frames) for each in truth}
+    highest_cells = _read_rows(folder / "scores.h5", "highest_cells") if row is Row.STEP else {}
     return Run(
         path=folder,
         config=dict(document["config"]),
@@ -190,7 +192,7 @@ def open_video_run(path: PathLike) -> Run:
         timelines=timelines,
         metrics=read_figures(folder, VideoFigures),
         predicted_classes=document.get("predicted_classes", {}),
-        highest_cells=_read_rows(folder / "scores.h5", "highest_cells") if row is Row.STEP else {},
+        highest_cells={video: cells for video, cells in highest_cells.items() if cells.any()},
         class_scores={
             name: _read_rows(folder / "scores.h5", f"class_scores/{number}")
             for number, name in enumerate(document.get("scored_classes", ()))

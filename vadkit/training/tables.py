@@ -97,7 +97,10 @@ def _save(run: TableRun, learner: RowLearner | BagLearner, table: Table) -> None
         with new_folder(run.path) as folder:
             with new_folder(run.rows_path) as rows_folder:
                 write_own_rows(run, learner, table, rows_folder)
-                learner.save((rows_folder if learner.keeps_rows else folder) / MODEL_FILE)
+                if learner.keeps_rows:
+                    learner.save(rows_folder / MODEL_FILE)
+            if not learner.keeps_rows:
+                learner.save(folder / MODEL_FILE)
             run.write(folder)
             write_table_page(run, folder)
     except BaseException:

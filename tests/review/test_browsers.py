@@ -3,6 +3,7 @@ import time
 from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 from selenium.webdriver import Keys
 
 import vadkit
@@ -10,6 +11,7 @@ from tests.browsers import browser, matrix, page  # noqa: F401
 from tests.data.detections.drawn import footage, write_detections
 from tests.helpers import write_video
 from tests.review.conftest import MARKUP
+from vadkit.data.detections.incident import Box
 from vadkit.data.labels.marks import Mark, read_marks
 from vadkit.video.sources import describe_source
 
@@ -164,21 +166,29 @@ def test_the_keys_work_after_a_filter_and_the_end_of_a_day_is_told(page, folder,
 
     write_detections(folder, footage("gate/later", (1, 2, 0.99)))  # while the filter has the focus
     assert "New: gate" in page.until("one('#news').checkVisibility() && one('#news').textContent")
-    assert page.js("one('#stage').dataset.start") == "14.0"
+    assert page.js("one('#stage').dataset.incident") == "2"
     page.js("history.go(-3)")
     page.until("one('#day').value === 'all'")
 
 
 @matrix()
-def test_an_incident_plays_across_two_files(page, tmp_path):
+def test_an_incident_plays_across_two_files_and_its_box_follows(page, tmp_path):
     sources = [describe_source(write_video(tmp_path / f"{number}.avi", 100, codec="mpeg4")) for number in (1, 2)]
-    first = footage("lane/1", (3, 6, 0.9), seconds=4, source=sources[0])
+    first = footage("lane/1", (3, 6, 0.9), seconds=4, source=sources[0], size=(96, 64))
+    track = (3, 0, 0, 24, 32), (5, 48, 32, 24, 32)
+    first.incidents[0] = replace(first.incidents[0], box=Box(0, 0, 24, 32), track=track)
     write_detections(tmp_path / "out", first, footage("lane/2", seconds=4, source=sources[1], continues="lane/1"))
     with vadkit.serve_review(tmp_path / "out") as server:
         page.open(server.address)
         clock_reaches(page, 7)
         assert "lane/2" in page.js("one('video').currentSrc")
         page.until("one('.play').textContent === 'Play'")
+        lefts = []
+        for share in 0.1, 0.4, 0.7, 0.9:  # of 2 s to 7 s
+            page.point("[type=range]", share)
+            box, picture = page.box(".box"), page.box("video")
+            lefts.append(round((box["left"] - picture["left"]) / picture["width"], 2) if box["width"] else None)
+        assert lefts == [None, 0, 0.5, None]
 
 
 @matrix()

@@ -4,11 +4,14 @@ import re
 from datetime import datetime
 from html import unescape
 
+from msgspec.structs import replace
+
 import vadkit
 from tests.data.detections.drawn import footage, write_detections
+from vadkit.data.detections.incident import IncidentKind
 from vadkit.data.labels.marks import Mark, read_marks
 
-FIRST = {"video": "gate/monday", "start": 2, "end": 5}
+FIRST = {"incident": 1, "end": 5}
 
 
 def heading(client, query=""):
@@ -53,13 +56,23 @@ def test_no_mark_is_written_that_was_not_meant(client, folder):
 
 def test_a_verdict_covers_only_what_was_shown(client, folder):
     write_detections(folder, footage("live/1", (5, 19, 0.9)))
-    verdict = {"video": "live/1", "start": 5, "verdict": "normal"}
+    verdict = {"incident": 4, "verdict": "normal"}
     client.post("/verdict", json={**verdict, "end": 5.8})
     assert heading(client, "camera=live") == "1 of 1 incident from live to review"
     assert "It went on after it was marked" in client.get("/?camera=live").text
     client.post("/verdict", json={**verdict, "end": 19})
     assert heading(client, "camera=live") == "Every incident from live is reviewed"
     assert read_marks(folder / "marks.csv") == [Mark("live/1", 5, 19, "normal")]
+
+
+def test_a_verdict_says_when_it_covers_another_incident(client, folder):
+    video = footage("hall/1", (5, 15, 0.9))
+    fall = replace(video.incidents[0], kind=IncidentKind.EVENT, reason="a person is down", score=0.6)
+    video.incidents.append(fall.identified("hall/1"))
+    write_detections(folder, video)
+    assert 'data-incident="5"' in client.get("/?kind=event").text and listed(client, "kind=fault") == []
+    said = client.post("/verdict", json={"incident": 5, "end": 15, "verdict": "event"}).json["said"]
+    assert said == "Confirmed #5, 0:05.0 to 0:15.0 of hall/1. That also holds for #4, at the same time."
 
 
 def test_a_day_has_all_that_touches_it(client, folder):
@@ -83,7 +96,7 @@ def test_a_missed_event_is_marked_by_the_clock_and_exported(client, folder):
     )
     client.post("/clock-time", json={**when, "start": "14:05:08", "end": "14:05:10"})
     assert read_marks(folder / "marks.csv") == [Mark("gate/monday", 8, 10, "event")]
-    with client.post("/export", json={"video": "gate/monday", "start": 8, "end": 10, "is_incident": False}) as reply:
+    with client.post("/export-mark", json={"video": "gate/monday", "start": 8, "end": 10}) as reply:
         assert reply.headers["X-File-Name"] == "gate_2026-03-02_14-05-08.mp4"
 
 

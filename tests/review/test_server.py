@@ -23,7 +23,7 @@ from vadkit.review.retraining import Retrainer
 from vadkit.review.routes import create_app
 from vadkit.review.server import host_in_address
 
-FIRST = {"video": "gate/monday", "start": 2, "end": 5}
+FIRST = {"incident": 1, "end": 5}
 
 
 def status_of(address, body=None, **headers):
@@ -124,8 +124,8 @@ def test_the_page_follows_the_folder_and_names_a_bad_row(client, folder):
     before = client.get("/version").text
     write_detections(folder, footage("caf\udce9", (1, 2, 0.95)))  # a file name in Latin-1
     assert client.get("/version").text != before and "4 of 4 incidents" in client.get("/").text
-    assert 'data-video="caf%E9"' in client.get("/?video=caf%E9&start=1&order=oldest").text
-    client.post("/verdict", json={"video": "caf%E9", "start": 1, "end": 2, "verdict": "event"})
+    assert 'data-video="caf%E9"' in client.get("/?video=caf%E9&at=1&order=oldest").text
+    client.post("/verdict", json={"incident": 4, "end": 2, "verdict": "event"})
     assert "3 of 4 incidents" in client.get("/").text
     (folder / "marks.csv").write_text("video,start,verdict\nmonday,3,perhaps\n")
     assert "line 2" in client.get("/").text

@@ -19,6 +19,7 @@ from vadkit.report.pages import Scale, strip_path
 State = Literal["unreviewed", "confirmed", "false alarm"]
 STATES: tuple[State, ...] = ("unreviewed", "confirmed", "false alarm")
 _MARGIN_SECONDS = 1.0  # that play before and after an incident
+_PEAK_SECONDS = 0.2  # half of a step
 _UNSEEN_SECONDS = 2.0  # by which an incident may outlast a verdict on it
 _NARROW_GAP, _WIDE_GAP = 10.0, 3.5  # between bands' numbers, in percent of a phone's curve and of a desktop's
 _LEAST_HEIGHT = 0.4  # the share of a curve's height that the scores keep, however far off the threshold is
@@ -173,10 +174,14 @@ SourceClip = Callable[[Footage, float], Clip | None]  # how a page reaches a who
 
 def _track_of(card: Card) -> list[list[float]]:
     """Give each second at which the box changes, and the new box in shares of the picture. An empty one is none."""
-    if not (card.found.box and all(card.video.size)):
+    found, size = card.found, card.video.size
+    if not (found.box and all(size)):
         return []
-    track = np.array([(card.found.peak - 0.2, *card.found.box), (card.found.peak + 0.2, 0, 0, 0, 0)])
-    return (track / (1, *card.video.size, *card.video.size)).round(4).tolist()
+    if found.track:
+        track = [*found.track, (found.end, 0, 0, 0, 0)]
+    else:  # an earlier release kept only the peak's box, which is wrong at any other time
+        track = [(found.peak - _PEAK_SECONDS, *found.box), (found.peak + _PEAK_SECONDS, 0, 0, 0, 0)]
+    return (np.array(track) / (1, *size, *size)).round(4).tolist()
 
 
 def _excerpt_as_it_is(card: Card) -> list[Clip]:

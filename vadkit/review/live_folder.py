@@ -15,10 +15,6 @@ from vadkit.report.detection_page import read_marks_or_fault
 _GONE = "is no longer in this folder. Reload the page."
 
 
-def _key(card: Card) -> tuple[str, float]:
-    return card.video.id, round(card.found.start, 3)
-
-
 class Snapshot:
     def __init__(self, detections: Detections, cards: list[Card]) -> None:
         self.detections, self.cards = detections, cards
@@ -41,12 +37,11 @@ class Snapshot:
             raise VadkitError(f"{name}: {_GONE}")
         return self.detections.videos[name]
 
-    def card(self, video: str, start: float) -> Card:
-        """Find an incident by where it starts."""
+    def card(self, number: int) -> Card:
         for card in self.cards:
-            if card.video.id == video and abs(card.found.start - start) < 1e-3:
+            if card.number == number:
                 return card
-        raise VadkitError(f"The incident at {start:g} s of {video} {_GONE}")
+        raise VadkitError(f"Incident #{number} {_GONE}")
 
 
 class LiveFolder:
@@ -81,7 +76,7 @@ class LiveFolder:
             return self._snapshot
 
     def _note_arrivals(self, cards: list[Card]) -> None:
-        known = set(map(_key, self._snapshot.cards))
-        if new := [card for card in cards if _key(card) not in known]:
+        known = {card.number for card in self._snapshot.cards}
+        if new := [card for card in cards if card.number not in known]:
             self.arrivals += len(new)
             self.last_arrival = new[0]

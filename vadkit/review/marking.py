@@ -8,10 +8,10 @@ import msgspec
 from vadkit.data.detections.footage import Footage
 from vadkit.data.labels.marks import Mark, Verdict, editing_marks
 from vadkit.data.labels.values import escape_bytes
-from vadkit.errors import VadkitError
+from vadkit.errors import VadkitError, some
 from vadkit.report.cards import Card
 from vadkit.report.pages import clock
-from vadkit.review.live_folder import LiveFolder
+from vadkit.review.live_folder import LiveFolder, Snapshot
 
 _SLACK_SECONDS = 1.0  # people round a video's length up, and two moments this close are one
 
@@ -62,13 +62,25 @@ class MarkEditor:
         found, video = card.found, card.video.id
         end = round(min(found.end, shown_end), 3)
         new = Mark(escape_bytes(video), round(found.start, 3), end, verdict, found.box)
-        earlier = [mark for mark in self._folder.now().marked.by_video.get(video, ()) if _is_verdict_on(mark, card)]
+        before = self._folder.now()
+        earlier = [mark for mark in before.marked.by_video.get(video, ()) if _is_verdict_on(mark, card)]
         changed = [replace(mark, verdict=verdict, end=max(mark.last, end)) for mark in earlier]
         where = f"#{card.number}, {spell_mark(new)}"
         said = f"Confirmed {where}." if verdict == "event" else f"Marked {where}, as a false alarm."
         if earlier and changed == earlier:
             return Outcome(said)
-        return self.change(said, changed or [new], earlier)
+        outcome = self.change(said, changed or [new], earlier)
+        if others := [
+            f"#{each.number}" for each in self._judged_since(before, card.video) if each.number != card.number
+        ]:
+            outcome.said += f" That also holds for {some(others)}, at the same time."
+        return outcome
+
+    def _judged_since(self, before: Snapshot, video: Footage) -> list[Card]:
+        """A mark is about footage, which an event and something unusual may share."""
+        states = {card.number: before.state(card) for card in before.cards if card.video is video}
+        now = self._folder.now()
+        return [card for card in now.cards if card.number in states and now.state(card) != states[card.number]]
 
     def mark(self, video: Footage, start: float, end: float | None, verdict: Verdict) -> Outcome:
         """Mark a moment or a stretch of one video, unless the marks already say that."""

@@ -11,6 +11,7 @@ from urllib.parse import quote, urlencode
 
 from vadkit.data.clock_time import time_at
 from vadkit.data.detections.footage import Footage
+from vadkit.data.detections.incident import IncidentKind
 from vadkit.data.labels.marks import Mark
 from vadkit.report.cards import (
     STATES,
@@ -122,6 +123,7 @@ class ReviewPage:
         filters["day"] = Filter.of("Day", ["today", "all", *days] if self.tiles else ["all", *days], query.get("day"))
         if not self.shows_videos:
             filters["state"] = Filter.of("State", ["all", *STATES], query.get("state"))
+            filters["kind"] = Filter.of("Kind", ["all", *(kind.value for kind in IncidentKind)], query.get("kind"))
         return filters
 
     def _in_order(self) -> Sequence[Item]:
@@ -140,15 +142,23 @@ class ReviewPage:
         return day == "all" or day in _days(item)
 
     def _passes(self, item: Item) -> bool:
-        if isinstance(item, Card) and self.filters["state"].value not in ("all", self.snapshot.state(item)):
-            return False
+        if isinstance(item, Card):
+            state, kind = self.filters["state"].value, self.filters["kind"].value
+            if state not in ("all", self.snapshot.state(item)) or kind not in ("all", item.found.kind):
+                return False
         return self._is_in_scope(item)
 
     def _chosen(self, query: Mapping[str, str]) -> Item | None:
-        """A link from before another detection leads to the video, or else to the top of the list."""
+        """A link to a moment leads to the incident that holds it. One to what is gone leads to the top of the list."""
         with suppress(KeyError, ValueError):
-            return self.snapshot.card(query["video"], float(query["start"]))
-        return self.snapshot.detections.videos.get(query.get("video", ""))
+            return self.snapshot.card(int(query["incident"]))
+        video = self.snapshot.detections.videos.get(query.get("video", ""))
+        with suppress(KeyError, ValueError):
+            seconds = float(query["at"])
+            for card in self.snapshot.cards:
+                if card.video is video and card.found.start - 1e-3 <= seconds < card.found.end:
+                    return card
+        return video
 
     @property
     def scope(self) -> str:
@@ -176,14 +186,14 @@ class ReviewPage:
     def is_open(self, item: Item) -> bool:
         """Tell whether a watch that is alive says that the incident goes on."""
         living = (tile for tile in self.tiles if tile.state not in ("silent", "stopped"))
-        return isinstance(item, Card) and any(item.video.id in tile.status.open_incidents for tile in living)
+        return isinstance(item, Card) and any(item.found.id in tile.status.open_incidents for tile in living)
 
     def link(self, item: Item | None = None, **changes: object) -> str:
         query: dict[str, object] = dict(self._chosen_filters)
-        if item:
-            query["video"] = _video(item).id
         if isinstance(item, Card):
-            query["start"] = round(item.found.start, 3)
+            query["incident"] = item.number
+        elif item:
+            query["video"] = item.id
         return "?" + urlencode(query | changes, errors="surrogateescape")
 
     def stage(self) -> Stage | None:

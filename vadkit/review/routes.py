@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, quote, unquote
 
 import msgspec
 from flask import Flask, Response, abort, request, send_file
+from msgspec.structs import replace
 
 from vadkit._io.files import check_inside
 from vadkit.data.detections.folder import MEDIA, file_state
@@ -30,6 +31,7 @@ from vadkit.review.playback import PART_SECONDS, PartEncoder
 from vadkit.review.retraining import Retrainer, candidates_of
 from vadkit.review.review_page import ROWS_A_PAGE, ReviewPage
 from vadkit.review.site_control import SiteControl, camera_tiles
+from vadkit.review.sources import is_at_hand
 
 _REDRAW_SECONDS = 5  # for what no file tells, such as a watch that has fallen silent or a source that is back
 _LONGEST_BY_CLOCK = timedelta(hours=1)
@@ -56,12 +58,13 @@ class _Stretch(_InVideo):
     end: float
 
 
-class _Verdict(_Stretch):
+class _OneIncident(msgspec.Struct):
+    incident: int
+
+
+class _Verdict(_OneIncident):
+    end: float  # as far as the page showed it
     verdict: Verdict
-
-
-class _Export(_Stretch):
-    is_incident: bool = True
 
 
 class _TypedMark(_InVideo):
@@ -151,7 +154,11 @@ def _add_page(app: Flask, folder: LiveFolder, retrainer: Retrainer) -> None:
 def _card_for_stretch(video: Footage, start: float, end: float) -> Card:
     """A missed event is exported as an incident would be."""
     first, last = video.timeline.frames_at([start, end]).tolist()
-    return Card(video, Incident(start=start, end=end, start_frame=first, end_frame=last, score=0.0, peak=start))
+    stretch = Incident(start=start, end=end, start_frame=first, end_frame=last, score=0.0, peak=start)
+    if video.incidents and not is_at_hand(video):  # all that a watch has of it is the excerpt
+        own = video.incidents[0]
+        stretch = replace(stretch, excerpt=own.excerpt, excerpt_start=own.excerpt_start, excerpt_end=own.excerpt_end)
+    return Card(video, stretch)
 
 
 def _add_footage(app: Flask, folder: LiveFolder) -> None:
@@ -183,18 +190,23 @@ def _add_footage(app: Flask, folder: LiveFolder) -> None:
         with _decoding:
             return send_file(io.BytesIO(parts.of_source(video, part)), "video/webm")
 
-    @app.post("/export")
-    def export() -> Response:
-        body, snapshot = _body(_Export), folder.now()
-        if body.is_incident:
-            card = snapshot.card(body.video, body.start)
-        else:
-            card = _card_for_stretch(snapshot.video(body.video), body.start, body.end)
+
+def _add_exports(app: Flask, folder: LiveFolder) -> None:
+    def send_mp4(card: Card) -> Response:
         with _decoding, tempfile.TemporaryDirectory() as scratch:
-            file = Path(write_incident(snapshot.detections, card, Path(scratch))["file"])
+            file = Path(write_incident(folder.now().detections, card, Path(scratch))["file"])
             response = send_file(file.open("rb"), "video/mp4")
         response.headers["X-File-Name"] = quote(file.name)
         return response
+
+    @app.post("/export")
+    def export() -> Response:
+        return send_mp4(folder.now().card(_body(_OneIncident).incident))
+
+    @app.post("/export-mark")
+    def export_mark() -> Response:
+        body = _body(_Stretch)
+        return send_mp4(_card_for_stretch(folder.now().video(body.video), body.start, body.end))
 
 
 def _add_marking(app: Flask, folder: LiveFolder, site: SiteControl) -> None:
@@ -203,7 +215,7 @@ def _add_marking(app: Flask, folder: LiveFolder, site: SiteControl) -> None:
     @app.post("/verdict")
     def judge() -> dict[str, Any]:
         body = _body(_Verdict)
-        return _answer(editor.judge(folder.now().card(body.video, body.start), body.verdict, body.end))
+        return _answer(editor.judge(folder.now().card(body.incident), body.verdict, body.end))
 
     @app.post("/mark")
     def mark() -> dict[str, Any]:
@@ -279,6 +291,7 @@ def create_app(folder: LiveFolder, retrainer: Retrainer) -> Flask:
         app.register_error_handler(kind, _refusal)
     _add_page(app, folder, retrainer)
     _add_footage(app, folder)
+    _add_exports(app, folder)
     _add_marking(app, folder, site)
     _add_corrections(app, folder, site, retrainer)
     return app

@@ -1,6 +1,6 @@
 // The server draws the review page. This keeps it up to date in place, and sends changes one after another.
 const stage = () => find("#stage").dataset;
-const stageKey = (element = find("#stage")) => `${element.dataset.video} ${element.dataset.start}`;
+const stageKey = (element = find("#stage")) => `${element.dataset.video} ${element.dataset.incident}`;
 const player = () => find("incident-player");
 const POLL_MILLISECONDS = 1500, PATIENCE_MILLISECONDS = 15_000;
 let queue = Promise.resolve(), waiting = 0, arrivalsSeen = Number(find("#news").dataset.arrivals);
@@ -77,7 +77,7 @@ function openStage(seconds) {
   if (row) list.scrollTop = clamp(list.scrollTop, row.offsetTop + 2 * row.offsetHeight - list.clientHeight, row.offsetTop);
   if (!player()) return;
   forgetChoice();
-  if (seconds === undefined) player().restart(Boolean(stage().start));
+  if (seconds === undefined) player().restart(Boolean(stage().incident));
   else player().seek(seconds, false);
 }
 

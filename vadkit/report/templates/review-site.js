@@ -67,8 +67,7 @@ document.addEventListener("submit", (event) => {
   say("Looking for that footage…");
   inTurn(async () => {
     const { video, seconds } = await send("clock-time", body);
-    await show(`?${new URLSearchParams(new FormData(find("#filters")))}&video=${video}&at=${seconds}`);
-    find("#heading").scrollIntoView({ block: "nearest" });
+    await goTo(`?${new URLSearchParams(new FormData(find("#filters")))}&video=${video}&at=${seconds}`);
   }, (error) => {
     say("");
     complain(error.message);

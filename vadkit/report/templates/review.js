@@ -82,13 +82,19 @@ async function send(route, body) {
   return outcome;
 }
 
+// The verdicts are always within reach, so what they would be about is brought into view.
+async function goTo(address) {
+  await show(address || undefined);
+  if (address) for (const part of [player(), find("#heading")]) part?.scrollIntoView({ block: "nearest" });
+}
+
 function judge(verdict) {
-  const { video, start, end } = stage(), seen = stageKey();
+  const { incident, end } = stage(), seen = stageKey();
   const isUnseen = performance.now() - surprisedAt < DOUBLE_MILLISECONDS;
   inTurn(async () => {
     if (isUnseen || stageKey() !== seen) return complain("Nothing was marked, since this incident had not been on screen yet.");
-    const { said } = await send("verdict", { video, start: Number(start), end: Number(end), verdict });
-    await show(find("#next").dataset.go || undefined);
+    const { said } = await send("verdict", { incident: Number(incident), end: Number(end), verdict });
+    await goTo(find("#next").dataset.go);
     if ("done" in find("#top").dataset) say(`${said} ${find("h1").textContent}.`);
   });
 }
@@ -111,10 +117,10 @@ async function undo() {
   await show(address === stage().address ? undefined : address);
 }
 
-async function download(start, end, is_incident) {
+async function download(route, body) {
   say("Exporting…");
   try {
-    const reply = await ask("export", { video: stage().video, start, end, is_incident });
+    const reply = await ask(route, body);
     const href = URL.createObjectURL(await reply.blob()), name = decodeURIComponent(reply.headers.get("X-File-Name"));
     Object.assign(document.createElement("a"), { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
@@ -142,11 +148,11 @@ function press(button) {
   else if (skip) player().seek(clamp(player().now + Number(skip), curveEnds()[0], Math.max(curveEnds()[1], Number(stage().end))));
   else if (remove) inTurn(() => send("change", { remove: [JSON.parse(remove)] }).then(() => show()));
   else if (post) inTurn(() => send(post, JSON.parse(body)).then(() => show()));
-  else if (exported) download(...JSON.parse(exported), false);
-  else if (id === "export") download(Number(stage().start), Number(stage().end), true);
+  else if (exported) download("export-mark", { video: stage().video, ...JSON.parse(exported) });
+  else if (id === "export") download("export", { incident: Number(stage().incident) });
   else if (id === "undo") inTurn(undo);
   // It looks at the page when its turn comes, so that quick presses go on from one incident to the next.
-  else if (go) inTurn(() => show(find(`#${id}`)?.dataset.go || undefined));
+  else if (go) inTurn(() => goTo(find(`#${id}`)?.dataset.go));
 }
 
 document.addEventListener("click", (event) => {
@@ -161,7 +167,7 @@ document.addEventListener("click", (event) => {
   } else if (link && !(event.ctrlKey || event.metaKey)) {
     const address = link.getAttribute("href");
     event.preventDefault();
-    inTurn(() => show(address).then(() => find("#heading")?.scrollIntoView({ block: "nearest" })));
+    inTurn(() => goTo(address));
   }
 });
 document.addEventListener("change", ({ target }) => {

@@ -25,7 +25,7 @@ def scene_detections(shared, tmp_path_factory):
         (root / part / "walk").mkdir(parents=True)
         for name in names:
             (root / part / "walk" / f"{name}.mp4").symlink_to(videos / f"{name}.mp4")
-    extract_features(root / "normal", backbone="motion", out=root / "store", progress=False)
+    vadkit.extract.extract_features(root / "normal", backbone="motion", out=root / "store", progress=False)
     run = vadkit.train(root / "store", normal="walk", out=root / "run", progress=False)
     vadkit.detect(run.path, root / "day", out=root / "detections", progress=False)
     return root / "detections"

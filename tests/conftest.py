@@ -71,7 +71,7 @@ def browse():
     faults = []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
         yield lambda path: page.goto(path.absolute().as_uri()) and page

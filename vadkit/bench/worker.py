@@ -112,6 +112,8 @@ def run_cell(options: dict[str, Any], folder: Path, keep_as: str | None = None, 
 
 
 if __name__ == "__main__":
-    import torch._dynamo  # noqa: F401 - torch's first optimiser would load it inside a cell's time
+    import torch
+
+    torch.optim.SGD([torch.zeros(1)])  # the first optimiser loads torch's compiler, which no cell's time should hold
 
     serve(lambda request, _send: request is None or run_cell(*request))  # None asks whether it is ready

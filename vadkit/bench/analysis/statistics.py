@@ -76,7 +76,7 @@ def _sequential_squares(cells: pd.DataFrame, terms: Sequence[tuple[str, ...]]) -
     scores, design, left = cells["score"].to_numpy(float), np.ones((len(cells), 1)), []
     for term in [(), *terms]:
         if term:
-            design = np.hstack([design, pd.get_dummies(cells.groupby(list(term)).ngroup())])
+            design = np.hstack([design, pd.get_dummies(cells.groupby(list(term), observed=True).ngroup())])
         weights, _, rank, _ = np.linalg.lstsq(design, scores, rcond=None)
         left.append((len(scores) - rank, np.square(scores - design @ weights).sum()))
     freedom, squares = np.maximum(0, -np.diff([*left, (0, 0)], axis=0)).T

@@ -109,6 +109,7 @@ assert not [name for name, module in sys.modules.items() if name.startswith("ope
         (nn.Conv2d(128, 130, 3, padding=1), (2, 128, 7, 11)),
         (nn.Conv3d(128, 128, (1, 3, 3), padding=(0, 1, 1), bias=False), (1, 128, 3, 1, 8)),
         (nn.Conv3d(300, 256, (3, 1, 1), padding=(1, 0, 0)), (1, 300, 9, 2, 3)),
+        (nn.Conv3d(3, 64, (5, 7, 7), (1, 2, 2), (2, 3, 3)), (1, 3, 10, 9, 12)),
     ],
 )
 @torch.no_grad()

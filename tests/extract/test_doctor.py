@@ -44,6 +44,12 @@ def test_it_estimates_a_folder_names_its_bad_file_and_shows_no_path(tmp_path, ca
         vadkit.extract.examine_machine(tmp_path / "bad.mp4", **OPTIONS)
 
 
+def test_a_backbone_without_a_network_is_estimated_by_its_decoding(tmp_path):
+    result = vadkit.extract.examine_machine(write_video(tmp_path / "a.mp4", 40), backbone="motion")
+    assert (result["devices"], result["failed"], result["estimate"]["bottleneck"]) == ({}, {}, "decoding")
+    assert "times real time" in doctor.describe(result)
+
+
 def test_a_device_that_computes_wrongly_or_crashes_is_named(on_torch, monkeypatch):
     settings, failed = Settings(**{**TINY, "crops": 10, "fast": True}), {}
     samples = [[np.stack(walking_frames(2))]]

@@ -53,7 +53,8 @@ def _machine(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def _speeds(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
     backbone, footage, estimate = result["backbone"], result["footage"], result["estimate"]
     flags = f"--crops {backbone['crops']} --fast" if backbone["fast"] else f"--crops {backbone['crops']}"
-    yield "backbone", f"{backbone['name']} {flags}, with {'random' if backbone['random_weights'] else 'real'} weights"
+    weights = f", with {'random' if backbone['random_weights'] else 'real'} weights" if result["devices"] else ""
+    yield "backbone", f"{backbone['name']} {flags}{weights}"
     amount = "{videos:,} videos, {frames:,} frames".format(**footage) if footage["videos"] else "a drawn video"
     yield "footage", f"{amount}, {some(footage['sizes'], 3)}"
     yield "decoding", f"{_rate(footage['decoded_clips_a_second'])} clips a second for each decoder"

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
@@ -87,7 +88,7 @@ class Feeder:
         if not isinstance(found, SplitVideo):
             return found
         decoders = [decoder, *(self.new_decoder() for _ in range(self._most_decoders - 1))]
-        description = found.run(decoders, self._decoders_a_video, lambda piece: self._put(found, piece))
+        description = found.run(decoders, self._decoders_a_video, partial(self._put, found))
         self.stopwatch.add("decode", found.cpu_seconds)
         if description or not task.is_open:
             return description

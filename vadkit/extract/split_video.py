@@ -49,7 +49,7 @@ class SplitVideo:
         self._changed = threading.Condition()
 
     def run(
-        self, decoders: list[Decoder], allowed: Callable[[], int], put: Callable[[Piece], None]
+        self, decoders: list[Decoder], allowed: Callable[[], int], put: Callable[[Piece], object]
     ) -> dict[str, Any] | None:
         """Give the video's description, or None if a single decoder must go on from `proved_frames`.
 
@@ -79,7 +79,7 @@ class SplitVideo:
     def _is_over(self) -> bool:
         return self._has_failed or not self._task.is_open
 
-    def _work(self, decoder: Decoder, place: int, allowed: Callable[[], int], put: Callable[[Piece], None]) -> None:
+    def _work(self, decoder: Decoder, place: int, allowed: Callable[[], int], put: Callable[[Piece], object]) -> None:
         try:
             with decoder:
                 while (index := self._next_segment(lambda: place < allowed())) is not None:
@@ -99,7 +99,7 @@ class SplitVideo:
                 self._changed.wait(_POLL_SECONDS)
         return None
 
-    def _read(self, index: int, decoder: Decoder, put: Callable[[Piece], None]) -> None:
+    def _read(self, index: int, decoder: Decoder, put: Callable[[Piece], object]) -> None:
         with closing(decoder.read(self._request._replace(segment=self.segments[index]))) as messages:
             for message in messages:
                 if self._is_over:

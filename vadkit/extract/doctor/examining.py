@@ -1,6 +1,7 @@
 """A whole `vadkit doctor`."""
 
 import logging
+import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -55,8 +56,6 @@ def examine_machine(
     failed = {"cuda": machine["gpu_fault"]} if machine["gpu_fault"] else {}
     frozen = _at_hand(settings, failed)
     recipe = frozen.recipe
-    if not frozen.has_network:
-        raise VadkitError(f"--backbone {backbone} has no network to check. Give --backbone scene, which is slower.")
     hashes = check_kinetics_weights(recipe.backbone, given)
     for each in hashes:
         if each["matches"] is False and each["from"] == "cache":
@@ -66,8 +65,11 @@ def examine_machine(
     with TemporaryDirectory() as scratch:
         footage = measure_footage(sources or [draw_video(Path(scratch))], recipe, is_drawn=not sources)
     failed |= {f"video {video}": cause for video, cause in footage.failed.items()}
-    devices = _try_devices(Trial(frozen, settings, footage.samples), ["cpu", *chosen], failed)
-    working = {name: devices[name] for name in chosen if name in devices and devices[name]["agrees"]}
+    if frozen.has_network:
+        devices = _try_devices(Trial(frozen, settings, footage.samples), ["cpu", *chosen], failed)
+        working = {name: devices[name] for name in chosen if name in devices and devices[name]["agrees"]}
+    else:
+        devices, working = {}, {"cpu": {"decoding_cores": usable_cores(), "inputs_a_second": math.inf}}
     return {
         "machine": machine,
         "backbone": {
@@ -89,16 +91,16 @@ def examine_machine(
 
 def _at_hand(settings: Settings, failed: dict[str, str]) -> FrozenBackbone:
     """Random weights take as long as the published ones, so they stand in where those are absent or damaged."""
-    try:
-        with cached_only():
+    with cached_only():
+        try:
             return FrozenBackbone(settings)
-    except VadkitError as error:
-        if settings.weights:
-            raise
-        stand_in = FrozenBackbone(replace(settings, weights="random"))  # a wrong option is refused again
-        if not isinstance(error, NotCached):
-            failed["weights"] = str(error).replace(str(Path.home()), "~")
-        return stand_in
+        except VadkitError as error:
+            if settings.weights:
+                raise
+            stand_in = FrozenBackbone(replace(settings, weights="random"))  # a wrong option is refused again
+            if not isinstance(error, NotCached):
+                failed["weights"] = str(error).replace(str(Path.home()), "~")
+            return stand_in
 
 
 def _try_devices(trial: Trial, names: list[str], failed: dict[str, str]) -> dict[str, dict[str, Any]]:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from vadkit.extract.engines import start_engines
-from vadkit.extract.engines.base import Engine, Pixels
+from vadkit.extract.engines.base import Engine, Pixels, Rows
 from vadkit.extract.frozen import FrozenBackbone
 from vadkit.extract.preprocess import Preprocessor, cut
 from vadkit.extract.settings import Settings
@@ -32,18 +32,28 @@ class Trial:
             self._expected = backbone.network()(cut(clip, recipe.views()[self._crops.start])[None]).numpy().ravel()
 
     def run(self, device: str) -> dict[str, Any]:
-        backbone, crops, repeats = copy.copy(self._backbone), self._crops, 1
-        if device == "cpu" and not backbone.recipe.shares_trunk:  # one crop stands for ten, which can take a minute
-            crops, repeats = slice(0, 1), backbone.recipe.crops
+        return self.finish(self.start(device))
+
+    def start(self, device: str, **options: Any) -> Engine:
+        """Give an engine that has run once, and so has tuned or compiled itself. `options` are those of `Settings`."""
+        backbone = copy.copy(self._backbone)
+        if self._one_crop_stands_in(device):
             backbone.recipe = msgspec.structs.replace(backbone.recipe, crops=1)
-        (engine,) = start_engines(backbone, replace(self._settings, device=device))
-        batch = list(islice(cycle(self._samples), engine.batch_clips))
+        (engine,) = start_engines(backbone, replace(self._settings, device=device, **options))
         with engine.running():
-            rows, record = engine.submit(batch[:1] if device == "cpu" else batch)()  # a GPU tunes itself meanwhile
-            engine.stopwatch.take()
-            seconds = _seconds_a_batch(engine, batch) / len(batch)
+            engine.submit(self._samples[:1] if device == "cpu" else self._batch(engine))()
+        return engine
+
+    def finish(self, engine: Engine) -> dict[str, Any]:
+        """Time an engine from `start`, and check its features."""
+        crops, repeats, batch = self._crops, 1, self._batch(engine)
+        if self._one_crop_stands_in(engine.record["device"]):
+            crops, repeats = slice(0, 1), self._backbone.recipe.crops
+        engine.stopwatch.take()
+        with engine.running():
+            seconds_a_batch, (rows, record) = _time_batches(engine, batch)
         stages = engine.stopwatch.take()
-        seconds *= 1 + (repeats - 1) * stages["network"] / sum(stages.values())
+        seconds = seconds_a_batch / len(batch) * (1 + (repeats - 1) * stages["network"] / sum(stages.values()))
         error = float(np.abs(rows[0, crops].ravel() - self._expected).max() / np.abs(self._expected).max())
         return {
             "engine": record["engine"],
@@ -55,9 +65,16 @@ class Trial:
             "decoding_cores": engine.decoding_cores,
         }
 
+    def _one_crop_stands_in(self, device: str) -> bool:
+        """Ten can take a minute on a CPU."""
+        return device == "cpu" and not self._backbone.recipe.shares_trunk
 
-def _seconds_a_batch(engine: Engine, batch: Sequence[Pixels]) -> float:
-    """A GPU is given its next batch before the last is collected, as in the pipeline."""
+    def _batch(self, engine: Engine) -> list[Pixels]:
+        return list(islice(cycle(self._samples), engine.batch_clips))
+
+
+def _time_batches(engine: Engine, batch: Sequence[Pixels]) -> tuple[float, Rows]:
+    """Give the seconds of one, and its rows. As in the pipeline, a GPU has the next before the last is collected."""
     started, batches, collect = time.perf_counter(), 1, engine.submit(batch)
     if engine.record["device"] == "cpu":
         collect()
@@ -65,5 +82,5 @@ def _seconds_a_batch(engine: Engine, batch: Sequence[Pixels]) -> float:
         following, batches = engine.submit(batch), batches + 1
         collect()
         collect = following
-    collect()
-    return (time.perf_counter() - started) / batches
+    rows = collect()
+    return (time.perf_counter() - started) / batches, rows

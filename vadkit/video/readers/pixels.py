@@ -10,7 +10,8 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 KNOWN_MATRICES = {0, 1, 2, 4, 5, 6, 7, 9}
 _YCGCO, _FOR_HDR = 8, {10, 11, 14}
 _BT2020_PRIMARIES = 9
-_YCGCO_TO_RGB = np.float32([[1, -1, 1], [1, 1, 0], [1, -1, -1]])
+_YCGCO_TO_RGB = np.array([[1, -1, 1], [1, 1, 0], [1, -1, -1]], np.float32)
+_NO_CHROMA = np.array([0, 128, 128], np.float32)
 
 
 def _stand_in_matrix(frame: av.VideoFrame) -> Colorspace | None:
@@ -43,7 +44,7 @@ class Converter:
         """The scaler only enlarges the chroma and stretches the range, since it is told that the matrix stays."""
         same: Any = {"src_colorspace": Colorspace.ITU601, "dst_colorspace": Colorspace.ITU601}
         full = self._reformatter.reformat(frame, format="yuv444p", dst_color_range=ColorRange.JPEG, threads=1, **same)
-        ycgco = np.moveaxis(full.to_ndarray(), 0, -1) - np.float32([0, 128, 128])
+        ycgco = np.moveaxis(full.to_ndarray(), 0, -1) - _NO_CHROMA
         return (ycgco @ _YCGCO_TO_RGB.T).clip(0, 255).astype(np.uint8, order="C")
 
     def _turn(self, rgb: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
     python scripts/benchmark_extraction.py FOLDER_OF_VIDEOS --backbones sf50
     python scripts/benchmark_extraction.py FOLDER_OF_VIDEOS --device cuda --compile
+    python scripts/benchmark_extraction.py FOLDER_OF_VIDEOS --peers    # against what a user could make of it
 
 Run it on a quiet machine. It needs no download: speed does not depend on the weights' values.
 """
@@ -13,13 +14,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
 import reference_recipe
 import torch
 from measuring import Measured, join_footage, measure
+from peers import PEERS, features_by_peer
 
 from vadkit.extract.engines import start_engines
 from vadkit.extract.frozen import FrozenBackbone
@@ -113,6 +119,32 @@ def report_overhead(name: str, clips: int, work: Path, args: argparse.Namespace)
     )
 
 
+def race_peers(name: str, work: Path, args: argparse.Namespace) -> list[dict[str, Any]]:
+    """Time a decoded clip's way to its features, with every side started and compiled, and the sides taking turns."""
+    weights, pixels = work / "weights.pyth", next(reference_recipe.read_clips(work / "warm-up.mp4"))
+    settings = Settings(backbone=name, weights=str(weights), device=args.device, crops=args.crops)
+    (engine,) = start_engines(FrozenBackbone(settings), settings)
+    sides = {"vadkit": lambda: engine.submit([[pixels]] * engine.batch_clips)()[0]}
+    for peer in args.peers or PEERS:
+        sides[peer] = partial(features_by_peer, PEERS[peer](name, weights, args.device), pixels, args.crops)
+    seconds, processor_seconds, found = defaultdict(list), defaultdict(list), {}
+    for _ in range(1 + args.rounds):  # the first warms up
+        for side, run in sides.items():
+            with engine.running() if side == "vadkit" else nullcontext():
+                started, processor_started = time.perf_counter(), time.process_time()
+                found[side] = run()
+                seconds[side].append((time.perf_counter() - started) / len(found[side]))
+                processor_seconds[side].append((time.process_time() - processor_started) / len(found[side]))
+    ours, rows = found["vadkit"][0], []
+    for side in sides:
+        row: dict[str, Any] = {"backbone": name, "side": side}
+        for clock, times in ("s", seconds), ("processor s", processor_seconds):
+            row[f"{clock} a clip"] = f"{median(times[side][1:]):.3g}"
+            row[f"{clock}, ratio"] = f"{median(times[side][1:]) / median(times['vadkit'][1:]):.2f}×"
+        rows.append(row | {"error": f"{np.abs(found[side][0] - ours).max() / np.abs(ours).max():.0e}"})
+    return rows
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("footage", type=Path, help="a folder of real videos of one size")
@@ -121,6 +153,9 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="cpu, or one GPU such as cuda:0")
     parser.add_argument("--compile", action="store_true", help="time --compile too")
     parser.add_argument("--overhead", action="store_true", help="compare with the engine alone instead")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, help="race these instead; all, if none is named")
+    parser.add_argument("--rounds", type=int, default=3, help="of the race")
+    parser.add_argument("--crops", type=int, choices=(10, 1), default=10, help="in the race")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
@@ -132,7 +167,7 @@ def main() -> None:
             if args.overhead:
                 report_overhead(name, clips, work, args)
                 continue
-            rows = compare(name, clips, work, args)
+            rows = compare(name, clips, work, args) if args.peers is None else race_peers(name, work, args)
             for cells in [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]:
                 print("|", " | ".join(map(str, cells)), "|", flush=True)
             print()

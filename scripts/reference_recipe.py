@@ -44,19 +44,24 @@ def ten_crops(clip: np.ndarray, size: tuple[int, int] = (340, 256)) -> Tensor:
     return crops.transpose(1, 2).contiguous()
 
 
+def model_inputs(name: str, crops: Tensor) -> Tensor | list[Tensor]:
+    if name in ("i3d", "x3d"):
+        return crops
+    stretched = crops[:, :, torch.linspace(0, 15, 32).round().long()]
+    return stretched if name == "mvit" else [stretched[:, :, [0, 4, 8, 13, 17, 22, 26, 31]], stretched]
+
+
 def features(name: str, model: nn.Module, crops: Tensor) -> Tensor:
     """Run the whole model on crops (B, 3, 16, 224, 224), and catch (B, dim) at its feature point."""
-    stretched = torch.linspace(0, 15, 32).round().long()
     if name in ("sf50", "sf"):
-        fast = crops[:, :, stretched]
-        inputs, point = [fast[:, :, [0, 4, 8, 13, 17, 22, 26, 31]], fast], model.blocks[5]
+        point = model.blocks[5]
     elif name == "mvit":
-        inputs, point = crops[:, :, stretched], model.head.sequence_pool
+        point = model.head.sequence_pool
     else:
-        inputs, point = crops, model.blocks[-1].pool
+        point = model.blocks[-1].pool
     caught = []
     with point.register_forward_hook(lambda _module, _inputs, output: caught.append(output)), torch.no_grad():
-        model(inputs)
+        model(model_inputs(name, crops))
     return caught[0].mean(dim=(2, 3, 4)) if caught[0].ndim == 5 else caught[0]
 
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import vadkit
-from tests.helpers import planted_bags
+from tests.helpers import planted_bags, write_store
 from tests.words.tiny import recipe_of, write_network
 from vadkit.mil.methods.vadclip import prompted_tokens
 from vadkit.words import PhraseEncoder
@@ -22,6 +22,23 @@ def test_prompts_made_of_real_tokens_give_the_text_halfs_own_code(tmp_path, fami
 
     expected = text_half.encode([f"{'a ' * 10}road accidents{' a' * 10}"])
     np.testing.assert_allclose(torch.nn.functional.normalize(codes)[:1], expected, atol=1e-5)
+
+
+def test_a_store_of_an_image_text_network_trains_with_its_own_text_half(tmp_path, caplog):
+    write_network(tmp_path / "network")
+    recipe = recipe_of(tmp_path / "network")
+    bags, labels, _ = planted_bags(4, crops=1, dim=recipe.dim)
+    names = [f"{'abnormal' if label else 'normal'}/{place}" for place, label in enumerate(labels)]
+    store = write_store(tmp_path / "store", dict(zip(names, bags, strict=True)), recipe=recipe.to_json())
+
+    options = {"model": "vadclip", "segments": 4, "settings": {"epochs": 1}, "calibration": "none"}
+    run = vadkit.train(store.path, **options, out=tmp_path / "run", progress=False)
+
+    network = vadkit.mil.load(run.path).network
+    text_half = PhraseEncoder(recipe).load_text_half()
+    codes = text_half.embed(prompted_tokens(text_half, ["normal", "abnormal"]), network.prompt)
+    torch.testing.assert_close(network.class_codes, network.embed(codes))
+    assert "VadCLIP" not in caplog.text
 
 
 def test_features_without_a_text_half_get_learned_codes_and_a_plain_word(caplog):

@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--from", dest="from_run", metavar="RUN", help="correct this run by --marks, or adapt it to --features")
     add("--marks", nargs="+", action="extend", metavar="FILE", help="the marks.csv of a detections folder")
     add("--ignore", action="append", metavar="[CAMERA:]X,Y,WIDTH,HEIGHT", help="pixels to leave out; repeatable")
+    add("--event", dest="events", action="append", metavar="TEXT", help="what to look for, in words; repeatable")
     add("--segments", type=int, help="parts that each training video is pooled to (32)")
     add_label_options(video)
     add_layout_options(video)

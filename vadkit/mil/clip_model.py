@@ -79,6 +79,7 @@ class ClipModel(VideoModel):
             _LazyBags(parts),
             [part.label for part in parts],
             classes=[part.classes for part in parts],
+            store=parts[0].store,
             checkpoints=context.work,
             progress=context.progress,
             callbacks=context.callbacks,

@@ -19,6 +19,7 @@ from vadkit._runtime.machine import resolve_devices
 from vadkit._runtime.settings import model_key, plain
 from vadkit._runtime.sources import code_digest
 from vadkit.data.features.arrays import Bag, as_bag
+from vadkit.data.features.base import Features
 from vadkit.data.features.pooling import MAX_SEGMENTS
 from vadkit.data.runs.folders import MODEL_FILE, RUN_FILE
 from vadkit.data.runs.seeds import one_run
@@ -37,6 +38,7 @@ from vadkit.mil.networks import NetworkLearner
 from vadkit.mil.registry import check_clip_run
 from vadkit.mil.training_set import TrainingSet
 from vadkit.mil.windows import Window
+from vadkit.words import PhraseEncoder, has_text_half
 
 MODEL_VERSION = 2
 _RANGES = {"segments": (1, MAX_SEGMENTS), "seed": (0, 2**63 - 1), "smooth": (1, 10_001)}
@@ -153,6 +155,7 @@ class Model:
         labels: ArrayLike | Mapping[str, int],
         *,
         classes: Sequence[str | Sequence[str] | None] | Mapping[str, str | Sequence[str]] | None = None,
+        store: Features | None = None,
         checkpoints: PathLike | None = None,
         progress: bool = False,
         callbacks: Sequence[Callable[[Epoch], object]] = (),
@@ -164,6 +167,7 @@ class Model:
                 (clips, dim).
             labels: 1 for abnormal and 0 for normal. With a mapping of bags, it maps the ids to train on to theirs.
             classes: The abnormal bags' events, in the form of `labels`, for a method that tells classes apart.
+            store: The store that the bags were taken from, for a method that reads words with its network.
             checkpoints: A folder, from which an interrupted fit resumes.
             progress: Whether to show a progress bar.
             callbacks: Functions that are given an `Epoch` after each epoch. What they draw at random does not change
@@ -177,6 +181,9 @@ class Model:
             raise VadkitError(f"Training needs both classes, 0 (normal) and 1 (abnormal), and got: {some(found)}.")
         targets = targets.astype(int)
         events = class_names(classes, labels, targets)
+        if isinstance(bags, Features):
+            store = bags
+        phrases = PhraseEncoder.of(store) if store is not None and has_text_half(store) else None
 
         def report(losses: list[float], total: int) -> None:
             self.losses = list(losses)
@@ -184,7 +191,7 @@ class Model:
                 callback(Epoch(len(losses), total, losses[-1], self))
 
         with closing(PooledBags(named, self.segments)) as pooled:
-            data = TrainingSet(pooled, targets, events, self.device, crops=pooled.shape[0])
+            data = TrainingSet(pooled, targets, events, self.device, crops=pooled.shape[0], phrases=phrases)
             has_classes = self.name in METHODS and METHODS[self.name].needs_classes
             self.dim, self.classes = data.dim, data.class_names if has_classes else []
             folder = None if checkpoints is None else Path(checkpoints)

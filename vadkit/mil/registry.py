@@ -83,6 +83,7 @@ def load_video_model(run: Run, device: str) -> VideoModel:
         settings=config["settings"],
         segments=config["segments"],
         smooth=config.get("smooth", 1),
+        events=tuple(config.get("events", ())),
     )
     model = create_video_model(options)
     model.load(run.path)

@@ -31,6 +31,7 @@ class ModelOptions:
         settings: Those of `--set`.
         segments: The equal parts to which a model of clips pools each training video.
         smooth: The clips over which a model of clips averages each score.
+        events: What to look for, in words, as `--event` gives it.
     """
 
     name: str
@@ -39,6 +40,7 @@ class ModelOptions:
     settings: Mapping[str, Any] = field(default_factory=dict)
     segments: int = 32
     smooth: int = 1
+    events: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**63:
@@ -230,6 +232,7 @@ class VideoModel(Protocol):
         has_maps: Whether it scores each cell of the picture. It must then leave out what a camera ignores, and go on
             leaving out what the training videos' cameras ignored.
         knows_cameras: Whether it learns each camera's own view, and so is calibrated on the cameras that it knows.
+        takes_events: Whether it looks for the `events` of its options.
         losses: Each epoch's loss, once it is fitted.
     """
 
@@ -237,6 +240,7 @@ class VideoModel(Protocol):
     needs_labels: bool = False
     has_maps: bool = False
     knows_cameras: bool = False
+    takes_events: bool = False
     losses: Sequence[float] = ()
     options: ModelOptions
 
@@ -258,6 +262,10 @@ class VideoModel(Protocol):
     @abstractmethod
     def load(self, folder: Path) -> None:
         """Read what `save` wrote, executing no code from it."""
+
+    def rows_for(self, store: Features) -> Row:
+        """Say what it will read of a store, where that depends on the store. It may refuse one here."""
+        return self.reads
 
     @property
     def lag_rows(self) -> int:

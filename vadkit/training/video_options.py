@@ -16,6 +16,7 @@ from vadkit.eval.alignment import ALIGNMENTS
 from vadkit.mil.registry import STEPS_REMEDY, create_video_model, default_model
 from vadkit.mil.video_model import ModelOptions, VideoModel
 from vadkit.training.fitting import CALIBRATIONS
+from vadkit.words import clean_phrases
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,7 @@ class VideoOptions:
     settings: Mapping[str, Any] | None = None
     device: str = "auto"
     ignore: Iterable[RegionSpelling] = ()
+    events: str | Iterable[str] = ()
 
     def __post_init__(self) -> None:
         check_choice("--alignment", self.alignment, ALIGNMENTS)
@@ -54,6 +56,7 @@ class VideoOptions:
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise VadkitError(f"--seed cannot be {self.seed!r}. Give a whole number, 0 or more.")
         object.__setattr__(self, "ignore", IgnoredRegions.read(self.ignore).spellings())
+        object.__setattr__(self, "events", clean_phrases(self.events))
         if model_key(self.model) != "auto":
             self.make_model(self.model)
 
@@ -65,6 +68,7 @@ class VideoOptions:
             settings=self.settings or {},
             segments=self.segments,
             smooth=self.smooth,
+            events=tuple(self.events),
         )
         return create_video_model(options)
 
@@ -74,6 +78,9 @@ class VideoOptions:
         is_auto = model_key(self.model) == "auto"
         model = self.make_model(default_model(store, has_abnormal=has_abnormal) if is_auto else self.model)
         name = model.options.name
+        if self.events and not model.takes_events:
+            raise VadkitError(f"{name} reads no words, so it has no use for --event. Give --model words.")
+        model.reads = Row(model.rows_for(store))
         if model.reads is Row.STEP and not store.has_cells:
             raise VadkitError(f"{store.path}: has no cells, which {name} learns from. Extract with --backbone scene.")
         if model.needs_labels and not has_abnormal:

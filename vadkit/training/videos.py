@@ -130,6 +130,7 @@ def train(
     from_run: PathLike | None = None,
     marks: PathLike | Sequence[PathLike] | None = None,
     ignore: Iterable[RegionSpelling] = (),
+    events: str | Iterable[str] = (),
     callbacks: Sequence[Callable[[Epoch], object]] = (),
     log: str | None = None,
     out: PathLike | None = None,
@@ -158,6 +159,7 @@ def train(
         marks: The `marks.csv` of one or more detections folders.
         ignore: Regions to leave out of learning, the threshold and all later scoring. Each is (x, y, width, height) in
             pixels, or the text `[CAMERA:]X,Y,WIDTH,HEIGHT`.
+        events: What to look for, in words, such as `a person climbing the fence`. It is `--event`.
         callbacks: Functions that are given a `vadkit.mil.Epoch` after each epoch of each fit that the run makes.
         log: `tensorboard` logs the losses in `tensorboard/` beside the run.
         out: The folder to write, which must be new. By default it is one under `runs/`.
@@ -178,6 +180,8 @@ def train(
             f"--from keeps the model of {earlier.path}. Give --marks FILE, or a new camera's normal footage as "
             "--features STORE, and no --model, --set, --segments, --smooth or --calibration."
         )
+    if earlier and checked.events:
+        raise VadkitError(f"--from keeps the events of {earlier.path}. Leave out --event, or train without --from.")
     if earlier and (callbacks or log):
         raise VadkitError("--from has no epochs to report. Leave out --log and callbacks.")
     if out is not None:
@@ -207,6 +211,7 @@ def _config(model: VideoModel, corpus: Corpus, options: VideoOptions) -> dict[st
         "seed": model.options.seed,
         "smooth": model.options.smooth,
         "settings": dict(model.options.settings),
+        **({"events": list(model.options.events)} if model.options.events else {}),
         "parameters": model.parameter_count(),
         "epochs_run": len(model.losses),
         "losses": list(model.losses),

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from vadkit._io.documents import Schema, read_json
+from vadkit.data.features.base import Features
 from vadkit.data.features.recipe import Recipe
 from vadkit.errors import VadkitError, some
 
@@ -124,6 +125,10 @@ def network_of(recipe: Recipe | None) -> ImageTextNetwork | None:
     if names_hub_network(name):
         return parse_backbone(name)[0]
     return ImageTextNetwork(CLIP_BACKBONES[name]) if name in CLIP_BACKBONES else None
+
+
+def has_text_half(store: Features) -> bool:
+    return len(store.recipes) == 1 and network_of(store.recipes[0]) is not None
 
 
 def select_half(state: "dict[str, Tensor]", half: tuple[str, ...]) -> "dict[str, Tensor]":

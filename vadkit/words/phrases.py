@@ -3,16 +3,18 @@
 import hashlib
 import io
 import logging
+import os
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from vadkit._io.drafts import publish
 from vadkit._runtime.machine import cache_folder
+from vadkit.data.features.base import Features
 from vadkit.data.features.recipe import Recipe
 from vadkit.errors import VadkitError
 from vadkit.words.networks import network_of
@@ -40,6 +42,14 @@ def clean_phrase(phrase: str) -> str:
     return cleaned
 
 
+def clean_phrases(phrases: str | Iterable[str]) -> tuple[str, ...]:
+    """Take one phrase or several, and give each once."""
+    given = [phrases] if isinstance(phrases, str) else list(phrases)
+    if not all(isinstance(phrase, str) for phrase in given):
+        raise VadkitError(f'{given!r}: is no list of phrases. Give text, such as "a person on a bicycle".')
+    return tuple(dict.fromkeys(map(clean_phrase, given)))
+
+
 class PhraseEncoder:
     """Turns phrases into vectors in the space of a store's features, in any language that their network knows.
 
@@ -58,12 +68,23 @@ class PhraseEncoder:
             if recipe and recipe.steps_version == 1:
                 made_by = f"an earlier release's {made_by}"
             raise VadkitError(
-                f"These features, of {made_by}, cannot be compared with words. Extract the videos with --backbone "
+                f"the features, of {made_by}, cannot be compared with words. Extract the videos with --backbone "
                 "scene, siglip2 or hf:REPO, into a new store."
             )
         self.network = network
         self._recipe = recipe
         self._checkpoint = Path(weights) if weights and not recipe.random_weights else None
+
+    @classmethod
+    def of(cls, store: Features, weights: str | Path | None = None) -> Self:
+        """Take the store's recipe and, unless `weights` is given, the checkpoint that the store remembers."""
+        if len(store.recipes) > 1:
+            raise VadkitError(f"{store.path}: fused features cannot be compared with words. Give one store.")
+        remembered = next(filter(os.path.isfile, store.weights_files), None)
+        try:
+            return cls(store.recipes[0], weights or remembered)
+        except VadkitError as error:
+            raise VadkitError(f"{store.path}: {error}") from None
 
     def encode(self, phrases: Sequence[str], template: str = TEMPLATE) -> np.ndarray:
         """Give a float32 unit vector for each phrase, (phrases, dim), after putting it in the template's `{}`."""

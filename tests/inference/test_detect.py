@@ -83,7 +83,8 @@ def test_another_days_files_of_the_same_names_get_their_own_scores(flash_run, ca
         detect(capsys, flash_run, *days, "--threshold=0.5", "--no-excerpts")
         for days in (["monday"], ["tuesday"], ["monday", "tuesday"])
     ]
-    assert [[row["video"] for row in each["incidents"]] for each in found] == [["cam"], [], ["monday/cam"]]
+    assert [[row["video"] for row in each["incidents"]] for each in found] == [["cam"], [], ["cam"]]
+    assert [each["videos"] for each in found] == [["cam"], ["tuesday/cam"], ["cam", "tuesday/cam"]]
     assert not Path("detections/media").exists()
 
 
@@ -96,7 +97,7 @@ def test_a_deleted_files_incidents_and_excerpts_stay(flash_run, capsys):
     assert again["incidents"] == first["incidents"] and again["kept"] == ["old"] and len(first["incidents"]) == 2
     assert all(Path("detections", row["excerpt"]).exists() for row in again["incidents"])
     write_video(Path("other/old.mp4"), 16)
-    assert detect(capsys, flash_run, "other")["videos"] == ["old", "other/old"]
+    assert detect(capsys, flash_run, "other")["videos"] == ["other/old"]
 
 
 def test_a_store_that_no_longer_fits_its_videos_is_named(flash_run, capsys):

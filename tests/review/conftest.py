@@ -8,8 +8,8 @@ import vadkit
 from tests.data.detections.drawn import footage, write_detections
 from tests.helpers import write_video
 from vadkit.data.detections.incident import Box
+from vadkit.inference.excerpts import add_excerpts
 from vadkit.report.detection_page import write_detection_page
-from vadkit.report.media import Excerpt, write_excerpts
 from vadkit.review.live_folder import LiveFolder
 from vadkit.review.retraining import Retrainer
 from vadkit.review.routes import create_app
@@ -27,20 +27,10 @@ def site(tmp_path_factory):
     gate = footage("gate/monday", (2, 5, 0.9), (14, 17, 0.8), source=describe_source(source), **known)
     yard = footage(MARKUP, (9, 11, 0.7), source={"path": str(root / "gone.mp4")}, **known)
     gate.began, yard.began = datetime(2026, 3, 2, 14, 5), datetime(2026, 3, 3, 9, 0)
-    write_detections(folder)
-    (folder / "media").mkdir()
-    for place, found in enumerate(gate.incidents):
-        first = found.start_frame
-        excerpt = Excerpt.of("gate", range(first - 25, first + 100), (first, first + 12, first + 74), None)
-        write_excerpts(source, [excerpt], folder / "media", gate.timeline)
-        gate.incidents[place] = replace(
-            found,
-            excerpt=f"media/{excerpt.video_file}",
-            excerpt_start=found.start - 1,
-            stills=[(f"media/{file}", at / 25) for file, at in zip(excerpt.still_files, excerpt.stills, strict=True)],
-            box=Box(10, 20, 30, 30),
-            reason="faster than usual here",
-        )
+    gate.incidents = [
+        replace(each, box=Box(10, 20, 30, 30), reason="faster than usual here") for each in gate.incidents
+    ]
+    add_excerpts(write_detections(folder).folder, [gate], 2, progress=False)
     detections = write_detections(folder, gate, yard, footage("gate/quiet"))
     write_detection_page(detections, folder)
     return folder

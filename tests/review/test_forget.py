@@ -29,6 +29,7 @@ def test_nothing_of_a_forgotten_video_is_left(flash_run, tmp_path, capsys):
     assert len([*out.glob("media/*")]) == 8 and (videos / "secret/visitor.mp4").exists()
     assert [mark.video for mark in read_marks(out / "marks.csv")] == ["gone"]
 
-    assert vadkit.forget(out, "changed", gone=True)["folders"][str(out)]["removed"] == ["gate/changed", "gate/gone"]
+    assert vadkit.forget(out, "changed", gone=True)["folders"][str(out)]["removed"] == ["gate/changed"]
+    assert vadkit.forget(out, "gone")["folders"][str(out)]["removed"] == ["gate/gone"]
     assert not [*out.glob("media/*")] and "No incident in 0 videos" in (out / "report.html").read_text()
     assert list(vadkit.open_features(store)) == ["gate/changed", "gate/gone"]

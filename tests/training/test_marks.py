@@ -92,16 +92,33 @@ def test_a_false_alarm_silences_its_kind_and_nothing_else(site, trained, capsys)
     assert (record["video"], record["start"], record["verdict"]) == ("jog", 2, "normal")
 
 
-def test_missed_events_are_found_next_time_and_earlier_marks_hold(site, trained, caplog):
+def test_missed_events_are_found_next_time_and_earlier_marks_hold(site, trained):
     first = retrain("run", mark(Path("detections"), "jog,0,3,normal"), "first")
     later = mark(Path(shutil.copytree("detections", "later")), "slip2,1.8,,event", "slip7,1.2,2.4,event")
     second = retrain(first.path, later, "second")
     assert flagged(second.path, trained / "new", "again") == set(new_footage()) - {"jog", "another-jog"}
     shutil.rmtree("later")
     third = retrain(second.path, mark(Path("detections"), "trespass,0,3,normal"), "third")
-    assert (
-        flagged(third.path, trained / "new", "again") == {"jog", "another-jog", "sprint"} and "forgets" in caplog.text
-    )
+    # The marks of the deleted folder hold, and the one that was taken out of its file does not.
+    assert flagged(third.path, trained / "new", "again") == set(new_footage()) - {"trespass"}
+
+
+def test_a_run_keeps_its_marks_when_their_folder_is_emptied_and_used_again(site, trained):
+    first = retrain("run", mark(Path("detections"), "jog,0,3,normal"), "first")
+    adapted = vadkit.train(trained / "usual", from_run=first.path, out="adapted", progress=False)
+    shutil.rmtree("detections")
+    assert flagged(adapted.path, trained / "new", "detections") == {"sprint", "trespass"}
+    second = retrain(adapted.path, mark(Path("detections"), "trespass,0,3,normal", "sprint,0,3,event"), "second")
+    assert flagged(second.path, trained / "new", "again") & {"jog", "trespass", "sprint"} == {"sprint"}
+    outcomes = {each["video"]: (each["before"], each["after"]) for each in second.config["changes"]["marks"]}
+    assert outcomes == {"jog": (False, False), "trespass": (True, False), "sprint": (True, True)}
+
+
+def test_marks_on_footage_that_was_replaced_in_its_store_are_refused(site):
+    flagged("run", write_cells(Path("store"), {"a": street(0, speed=0.12)}), "found")
+    write_cells(Path("store"), {"a": street(0, speed=0.5)})
+    with pytest.raises(VadkitError, match=r"line 2: the features of a .* other footage"):
+        retrain("run", mark(Path("found"), "a,0,3,normal"), "out")
 
 
 @pytest.mark.parametrize("rows", [["jog,0,3,normal,0,0,100,20"], ["jog,0,3,normal", "another-jog,0,3,event"]], ids=str)

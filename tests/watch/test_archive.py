@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
+import vadkit
 from vadkit.data.detections.folder import Detections, claim_detections
 from vadkit.data.detections.footage import Footage
 from vadkit.data.detections.incident import Incident
@@ -24,7 +25,7 @@ def enter(archive, number):
     return [int(each[-6]) for each in Detections.read(archive.folder).videos]
 
 
-def test_the_oldest_incidents_go_when_the_folder_is_full_and_those_with_marks_last(tmp_path):
+def test_the_oldest_incidents_go_when_the_folder_is_full_but_none_with_marks(tmp_path):
     with claim_detections(tmp_path) as detections:
         archive = Archive(detections, 350_000)
         assert [enter(archive, number) for number in range(4)][-1] == [1, 2, 3]
@@ -33,8 +34,22 @@ def test_the_oldest_incidents_go_when_the_folder_is_full_and_those_with_marks_la
     )
     with claim_detections(tmp_path) as detections:
         assert enter(Archive(detections, 350_000), 4) == [1, 3, 4]
-        assert enter(Archive(detections, 250_000), 5) == [3, 5]
-        assert [mark.video for mark in read_marks(marks)] == [video(3)]
+        assert enter(Archive(detections, 250_000), 5) == [1, 3, 5]
+        assert [mark.video for mark in read_marks(marks)] == [video(1), video(3)]
         marks.write_text("no marks that can be read")
-        assert enter(Archive(detections, 1), 6) == [3, 5, 6]
-    assert [len(list(tmp_path.glob(pattern))) for pattern in ("media/*", "records/*/*", "scores/*/*")] == [3, 3, 3]
+        assert enter(Archive(detections, 1), 6) == [1, 3, 5, 6]
+    assert [len(list(tmp_path.glob(pattern))) for pattern in ("media/*", "records/*/*", "scores/*/*")] == [4, 4, 4]
+
+
+def test_a_watch_goes_on_after_forget_and_after_records_are_deleted(tmp_path):
+    with claim_detections(tmp_path) as detections:
+        archive = Archive(detections, 1e9)
+        assert [enter(archive, number) for number in range(3)][-1] == [0, 1, 2]
+        vadkit.forget(tmp_path, video(1))
+        archive.refresh()
+        assert enter(archive, 3) == [0, 2, 3]
+        assert all(path.is_dir() or video(1).encode() not in path.read_bytes() for path in tmp_path.rglob("*"))
+    (tmp_path / "records" / f"{video(0)}.json").unlink()
+    with claim_detections(tmp_path) as detections:
+        assert enter(Archive(detections, 1e9), 4) == [2, 3, 4]
+    assert [found.number for _, found in Detections.read(tmp_path).ranked()] == [3, 4, 5]

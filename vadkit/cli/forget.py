@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("folder", metavar="FOLDER", help="a store, or the --out of vadkit detect or of vadkit watch")
     add("videos", nargs="*", metavar="VIDEO", help="ids, or the paths of their sources, which are left alone")
     add("--also", action="append", default=[], metavar="FOLDER", help="another store or detections (repeatable)")
-    add("--gone", action="store_true", help="also remove every video whose source is gone")
+    add("--gone", action="store_true", help="also remove every video whose source is gone, unless it has marks")
 
 
 def run(options: dict[str, Any]) -> dict[str, Any]:
@@ -27,5 +27,6 @@ def describe(result: dict[str, Any]) -> str:
     for folder, own in result["folders"].items():
         lines.append(f"{folder}: removed {some(own['removed']) or 'nothing'}.")
         lines += [f"  source {state}: {video}" for state in ("gone", "changed") for video in own[state]]
-        lines += ["  No source is gone or has changed."] * (not own["gone"] and not own["changed"])
+        if not own["gone"] and not own["changed"]:
+            lines.append("  No source is gone or has changed.")
     return "\n".join(lines)

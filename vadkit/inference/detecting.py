@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from vadkit._io.addresses import is_hub_address, safe_address
-from vadkit._io.folders import staged
 from vadkit._io.paths import PathLike, as_paths
 from vadkit._runtime.progress import progress_bar
 from vadkit.alarms.thresholds import Threshold
 from vadkit.data.cameras import Camera
 from vadkit.data.clock_time import Recorded, join_consecutive, parse_start_time
-from vadkit.data.detections.folder import SUMMARY_FILE, claim_detections, write_frames
+from vadkit.data.detections.folder import claim_detections, write_frames
 from vadkit.data.features.timeline import ASSUMED_FPS, Row
 from vadkit.errors import VadkitError, some
 from vadkit.eval.incidents import MERGE_SECONDS
@@ -25,10 +25,9 @@ from vadkit.inference.camera_stream import UNFAMILIAR
 from vadkit.inference.inputs import Inputs, extract_inputs, open_inputs
 from vadkit.inference.predictor import Predictor, open_predictor
 from vadkit.inference.recordings import Recording, score_recording
-from vadkit.inference.results import as_result, enter, footage_of, irreplaceable
+from vadkit.inference.results import add_results, footage_of
 from vadkit.inference.true_events import evaluate_recordings
 from vadkit.mil.video_model import VideoPart
-from vadkit.report.detection_page import write_detection_page
 
 # No threshold that is of use flags so much of so long a stretch.
 _MUCH_FLAGGED, _LONG_SECONDS = 0.4, 60.0
@@ -59,7 +58,7 @@ def detect(
     Args:
         run: A folder that `train` wrote.
         videos: Video files, folders of them, or a store with the run's recipe.
-        out: The folder to write. Its results are replaced, but for those of videos that are marked or deleted.
+        out: The folder to add to. Only footage that is scored again has its results replaced.
         threshold: The score that starts an incident. By default it is the run's own.
         false_alarms_per_hour: The rate to keep to on normal footage, instead of a threshold.
         min_seconds: Shorter incidents are dropped.
@@ -76,7 +75,8 @@ def detect(
         progress: Whether to show progress bars.
 
     Returns:
-        What `--json` prints: the `incidents`, highest score first, the `threshold`, `warnings`, and what `failed`.
+        What `--json` prints: the `incidents` of these inputs, highest score first, the `threshold`, `warnings`, what
+        `failed`, and the folder's other videos, which are `kept`.
     """
     check_fps(fps)
     paths, folder, began = as_paths(videos), Path(out), parse_start_time(start_time)
@@ -101,24 +101,22 @@ def detect(
     inputs = open_inputs(predictor.run, paths)
     chosen = predictor.threshold_for(inputs.store.row if inputs else Row.CLIP)
     backbones = [] if inputs else predictor.backbones
-    with claim_detections(folder) as detections:
-        earlier, kept = list(detections.videos), irreplaceable(detections)
-        inputs = inputs or extract_inputs(paths, backbones, folder / "features", kept, fps=fps, progress=progress)
-        with staged(folder, SUMMARY_FILE) as stage:
-            scoring = _score_all(predictor, inputs, began, fps, keep_maps=maps, progress=progress)
-            if not (recordings := [_write_maps(each, stage) if maps else each for each in scoring]):
-                raise VadkitError(next(iter(inputs.failed.values()), f"{inputs.store.path}: holds no finished video."))
-            _warn_of_unfamiliar(recordings, inputs)
-            events = evaluate_recordings(recordings, inputs.store, as_paths(labels), chosen.rule) if labels else None
-            detections.summary = {**_summary(predictor, chosen, inputs), "events": events}
-            scored = list(footage_of(recordings, inputs, detections, excerpts=excerpts, progress=progress))
-            enter(detections, scored, inputs)
-            detections.write(stage)
-            write_detection_page(detections, stage)
-        detections.sweep(earlier)
-        for footage in () if maps else scored:
-            (folder / "maps" / f"{footage.id}.npy").unlink(missing_ok=True)
-    return as_result(detections)
+    with claim_detections(folder) as detections, TemporaryDirectory(prefix=".maps", dir=folder) as scratch:
+        inputs = inputs or extract_inputs(paths, backbones, folder / "features", fps=fps, progress=progress)
+        recordings, map_files = [], {}
+        for recording in _score_all(predictor, inputs, began, fps, keep_maps=maps, progress=progress):
+            recordings.append(recording)
+            if maps:
+                map_files |= _write_maps(recording, Path(scratch))
+        if not recordings:
+            raise VadkitError(next(iter(inputs.failed.values()), f"{inputs.store.path}: holds no finished video."))
+        _warn_of_unfamiliar(recordings, inputs)
+        events = evaluate_recordings(recordings, inputs.store, as_paths(labels), chosen.rule) if labels else None
+        summary = {**_summary(predictor, chosen, inputs), "events": events}
+        scored = footage_of(recordings, inputs, folder, summary["run"], summary["threshold"])
+        return add_results(
+            detections, scored, summary, given=paths, maps=map_files, excerpts=excerpts, progress=progress
+        )
 
 
 def _summary(predictor: Predictor, chosen: Threshold, inputs: Inputs) -> dict[str, Any]:
@@ -136,12 +134,13 @@ def _summary(predictor: Predictor, chosen: Threshold, inputs: Inputs) -> dict[st
     }
 
 
-def _write_maps(recording: Recording, folder: Path) -> Recording:
+def _write_maps(recording: Recording, folder: Path) -> dict[str, Path]:
+    files = {video.id: folder / f"{video.id}.npy" for video in recording.videos}
     for video in recording.videos:
         frames = math.gcd(*np.diff(video.timeline.borders).tolist())  # as coarse as gives each frame its step's map
-        write_frames(folder / "maps" / f"{video.id}.npy", video.maps, video.timeline, frames)
+        write_frames(files[video.id], video.maps, video.timeline, frames)
         video.maps = np.empty(0)
-    return recording
+    return files
 
 
 def _timed_videos(predictor: Predictor, inputs: Inputs, fps: float | None) -> dict[str, VideoPart]:

@@ -4,16 +4,15 @@ import hashlib
 import logging
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from vadkit._io.addresses import is_hub_address
 from vadkit._io.files import walk_files
-from vadkit.data.detections.footage import Footage
+from vadkit.data.detections.stored_features import make_way
 from vadkit.data.features.base import Features
 from vadkit.data.features.ids import without_extension
 from vadkit.data.features.opening import open_features
@@ -24,7 +23,7 @@ from vadkit.data.runs.video import Run
 from vadkit.errors import VadkitError, some
 from vadkit.extract.job import extract_sources
 from vadkit.extract.settings import Settings
-from vadkit.video.sources import Source, describe_source, find_sources
+from vadkit.video.sources import Source, describe_source, find_sources, source_state
 
 if TYPE_CHECKING:
     from vadkit.extract.frozen import FrozenBackbone
@@ -56,9 +55,8 @@ def _holds_features(path: Path) -> bool:
 
 
 def _has_changed(store: Features, video: str) -> bool:
-    with suppress(VadkitError, KeyError, OSError):  # features often travel without their footage
-        known = store.meta(video)["source"]
-        return describe_source(Path(known["path"]), known)["fingerprint"] != known["fingerprint"]
+    with suppress(VadkitError):
+        return source_state(store.meta(video).get("source", {})) == "changed"
     return False
 
 
@@ -79,7 +77,7 @@ def open_inputs(run: Run, paths: list[Path]) -> Inputs | None:
     return inputs
 
 
-def _sources(paths: list[Path], kept: Mapping[str, Footage]) -> list[Source]:
+def _sources(paths: list[Path]) -> list[Source]:
     """Where names repeat between the inputs, as between two days' folders, each id starts with its input's path."""
     found = {root: find_sources([root]) for root in map(Path, map(os.path.abspath, paths))}
     sources = {source for own in found.values() for source in own}
@@ -91,55 +89,43 @@ def _sources(paths: list[Path], kept: Mapping[str, Footage]) -> list[Source]:
             Source(name if stems[without_extension(name)] > 1 else without_extension(name), path)
             for path, name in named.items()
         }
-    return sorted(_beside(source, kept) for source in sources)
+    return sorted(sources)
 
 
-def _is_same(source: Source, other: Footage) -> bool:
-    with suppress(VadkitError, KeyError, OSError):
-        return describe_source(source.path, other.source)["fingerprint"] == other.source["fingerprint"]
-    return other.given == str(source.path)
+def _make_way(store: Path, source: Source) -> None:
+    """Other footage may have had this name, such as yesterday's. Its features must stay, as it may have marks."""
+    try:
+        held = read_meta(store, source.id)["source"]
+        wanted = describe_source(source.path, held)["fingerprint"]
+    except (VadkitError, KeyError, OSError):  # the name is free, or extraction will say what is wrong
+        return
+    if wanted != held["fingerprint"]:
+        make_way(store, source.id, held["fingerprint"], wanted)
 
 
-def _beside(source: Source, kept: Mapping[str, Footage]) -> Source:
-    """Where a kept video has its id and is another one, put the names of the folders above in front."""
-    above = list(source.path.parts[1 : -len(Path(source.id).parts)])
-    while (other := kept.get(source.id)) and not _is_same(source, other):
-        source = source._replace(id=f"{above.pop() if above else 'new'}/{source.id}")
-    return source
-
-
-def _holds_other_footage(store: Path, sources: list[Source]) -> bool:
-    for source in sources:
-        with suppress(VadkitError, KeyError, OSError):
-            if not source.path.samefile(read_meta(store, source.id)["source"]["path"]):
-                return True
-    return False
-
-
-def _store_for(folder: Path, settings: Settings, sources: list[Source]) -> Path:
-    """Take the first store of these settings in which no other file, such as yesterday's, has one of the ids."""
+def _store_for(folder: Path, settings: Settings) -> Path:
     made_by = repr((settings.backbone, settings.crops, settings.recipe, settings.fast, settings.weights))
     if (settings.steps_version or 1) > 1:  # the first version's stores keep their names
         made_by += f" {settings.steps_version}"
     name = hashlib.sha256(made_by.encode()).hexdigest()[:8]
-    stores = (folder / (f"{name}-{number}" if number > 1 else name) for number in count(1))
-    return next(store for store in stores if not _holds_other_footage(store, sources))
+    return folder / name
 
 
 def extract_inputs(
     paths: list[Path],
     backbones: Sequence[tuple[Settings, "FrozenBackbone"]],
     folder: Path,
-    kept: Mapping[str, Footage],
     *,
     fps: float | None,
     progress: bool,
 ) -> Inputs:
     """Extract into a store for each recipe below `folder`, which a rerun finds finished."""
     failed: dict[str, str] = {}
-    sources, stores, extracted = _sources(paths, kept), [], 0
+    sources, stores, extracted = _sources(paths), [], 0
     for settings, backbone in backbones:
-        stores.append(_store_for(folder, settings, sources))
+        stores.append(_store_for(folder, settings))
+        for source in sources:
+            _make_way(stores[-1], source)
         summary = extract_sources(sources, replace(settings, fps=fps), stores[-1], backbone=backbone, progress=progress)
         failed |= summary.failed
         extracted = max(extracted, len(summary.extracted))

@@ -8,7 +8,6 @@ from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from vadkit.data.cameras import Size, camera_among
 from vadkit.data.detections.incident import Incident
@@ -30,7 +29,6 @@ class ScoredVideo:
     began: datetime | None  # by the clock
     offset: float  # the seconds of the files that it continues
     first_frame: int  # the same in frames
-    boxes: np.ndarray  # (rows, 4), and zeros outside the incidents or where there are no places
     maps: np.ndarray  # (rows, grid rows, grid columns), until they are written
 
     @property
@@ -43,16 +41,10 @@ class ScoredVideo:
 
 
 class Finding(NamedTuple):
-    """An incident, timed within the video where it starts and within the one where it peaks."""
+    """An incident, timed within the video where it starts."""
 
     video: ScoredVideo
     incident: Incident
-    peak_video: ScoredVideo
-    at_peak: Incident
-
-    def seconds_at(self, frames: ArrayLike) -> np.ndarray:
-        """Time frames of the video where it peaks from the start of the one where it starts."""
-        return self.peak_video.timeline.seconds_at(frames) + self.peak_video.offset - self.video.offset
 
 
 class Recording(NamedTuple):
@@ -88,11 +80,9 @@ def score_recording(
     steps = stream.judge(_blocks(parts, first_frames, offsets))
     videos, incidents = [], []
     for part, source, first_frame, offset in zip(parts, sources, first_frames, offsets, strict=True):
-        scores, boxes, maps = np.empty(len(part), np.float32), np.zeros((len(part), 4), np.int32), []
+        scores, maps = np.empty(len(part), np.float32), []
         for row, step in enumerate(islice(steps, len(part))):
             scores[row] = step.score
-            if step.box and step.incident:
-                boxes[row] = step.box
             if keep_maps:
                 maps.append(step.map)
             if step.closed:
@@ -107,7 +97,6 @@ def score_recording(
             began=began[part.video],
             offset=offset,
             first_frame=first_frame,
-            boxes=boxes,
             maps=np.array(maps),
         )
         videos.append(video)
@@ -117,9 +106,5 @@ def score_recording(
 
 
 def _finding(incident: Incident, videos: Sequence[ScoredVideo]) -> Finding:
-    """An incident is listed under the video in which it starts, and shown from the one in which it peaks."""
     first = videos[bisect_right(videos, incident.start_frame, key=lambda video: video.first_frame) - 1]
-    peak = videos[max(0, bisect_right(videos, incident.peak, key=lambda video: video.offset + video.times[0]) - 1)]
-    listed = incident.timed_from(first.offset, first.first_frame)
-    listed = listed.identified(first.source.get("fingerprint", "") + first.id)
-    return Finding(first, listed, peak, incident.timed_from(peak.offset, peak.first_frame))
+    return Finding(first, incident.timed_from(first.offset, first.first_frame))

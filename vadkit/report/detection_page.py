@@ -36,8 +36,8 @@ def _source_clip(folder: Path, video: Footage, offset: float) -> Clip | None:
     return Clip(src=link, start=video.times[0] + offset, end=video.times[-1] + offset)
 
 
-def write_detection_page(detections: Detections, folder: Path) -> Path:
-    cards, marked = cards_of(detections), read_marks_or_fault(detections)
+def write_detection_page(detections: Detections, folder: Path, marked: Marked | None = None) -> Path:
+    cards, marked = cards_of(detections), marked or read_marks_or_fault(detections)
     states = {card.number: state_of(card, marked) for card in cards}
     cards.sort(key=lambda card: states[card.number] == "false alarm")
     bands = bands_of(cards[:MAX_CARDS])

@@ -16,9 +16,10 @@ from vadkit.data.detections.folder import Detections
 from vadkit.data.detections.footage import Footage
 from vadkit.errors import VadkitError
 from vadkit.report.cards import Card, cards_of
-from vadkit.review.sources import reading_source, source_state
+from vadkit.review.sources import reading_source
 from vadkit.video.excerpts.mp4 import WrittenMp4, write_mp4
 from vadkit.video.excerpts.previews import VideoFile
+from vadkit.video.sources import source_state
 
 MARGIN_SECONDS = 2.0
 

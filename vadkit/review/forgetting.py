@@ -1,5 +1,6 @@
 """Removing videos, with all that was made of them."""
 
+import errno
 import logging
 import os
 import re
@@ -7,42 +8,55 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from vadkit._io.drafts import publish
 from vadkit._io.files import walk_files
-from vadkit._io.folders import staged, writing
+from vadkit._io.folders import writing
 from vadkit._io.paths import PathLike, as_paths
-from vadkit.data.detections.folder import PARTS, SUMMARY_FILE, Detections, claim_detections
-from vadkit.data.detections.marked import Names
+from vadkit.data.detections.folder import MEDIA, PARTS, SUMMARY_FILE, Detections
+from vadkit.data.detections.marked import Marked, Names
+from vadkit.data.detections.neighbours import moved_source
+from vadkit.data.detections.stored_features import names_in_stores, own_stores, remove_features
 from vadkit.data.features.ids import IdIndex
 from vadkit.data.features.meta import Origin
 from vadkit.data.features.removing import remove_empty_folders, remove_videos, sources_in
 from vadkit.data.features.store import STORE_FILE, FeatureStore
 from vadkit.data.labels.csv_file import encode_label_csv, read_label_csv
-from vadkit.data.labels.marks import MARKS_FILE, editing_marks
+from vadkit.data.labels.marks import MARKS_FILE, Mark, forget_marks, read_marks, secure_marks
 from vadkit.data.labels.values import escape_bytes
 from vadkit.errors import VadkitError, some
 from vadkit.report.detection_page import write_detection_page
-from vadkit.review.sources import source_state
+from vadkit.report.pages import REPORT_FILE
+from vadkit.video.sources import source_state
 
 log = logging.getLogger(__name__)
 
 
-def _stores_in(folder: Path) -> list[Path]:
-    return [path.parent for path in sorted((folder / "features").rglob(STORE_FILE))]
-
-
 def _sources(folder: Path) -> dict[str, Origin]:
-    """Detections also keep the features of the videos that they no longer list."""
+    """Detections may also hold the features of videos that they do not list, and the names of those that they lost."""
     if (folder / STORE_FILE).is_file():
-        return sources_in(folder)
+        return {video: moved_source(source, folder) for video, source in sources_in(folder).items()}
     if not (folder / SUMMARY_FILE).is_file():
         raise VadkitError(f"{folder}: is no store and holds no detections. Give the --out of extract, detect or watch.")
-    sources: dict[str, Origin] = {name.removesuffix(".json"): {} for name in walk_files(folder / "records", ".json")}
-    for store in _stores_in(folder):
-        sources |= sources_in(store)
-    return sources | {video.id: video.source for video in Detections.read(folder).videos.values()}
+    detections = Detections.read(folder)
+    sources: dict[str, Origin] = {video: {} for video in [*detections.summary["videos"], *detections.fingerprints]}
+    sources |= {name.removesuffix(".json"): {} for name in walk_files(folder / "records", ".json")}
+    listed = {name for video in detections.videos.values() for name in names_in_stores(video)}
+    for store in own_stores(folder):
+        sources |= {name: moved_source(each, folder) for name, each in sources_in(store).items() if name not in listed}
+    return sources | {video.id: video.source for video in detections.videos.values()}
+
+
+def _marked(sources: Mapping[Path, Mapping[str, Origin]]) -> set[str]:
+    """Give the fingerprints of the videos that a mark touches or may mean, in any of the folders."""
+    marked = set()
+    for folder, own in sources.items():
+        if (folder / SUMMARY_FILE).is_file():
+            marks, names = secure_marks(folder / MARKS_FILE), Names(own)
+            named = Marked(Detections.read(folder), marks).named.union(*(names.find(mark.video) for mark in marks))
+            marked |= {own[video].get("fingerprint", video) for video in named}
+    return marked
 
 
 def _find(name: str, sources: Mapping[str, Origin], index: IdIndex) -> list[str]:
@@ -79,31 +93,84 @@ def _drop_mentions(detections: Detections, videos: set[str]) -> None:
     summary["kept"], summary["events"] = [video for video in summary.get("kept", []) if video not in videos], None
     for footage in [each for each in detections.videos.values() if each.id not in videos]:
         for place, found in enumerate(footage.incidents):
-            if any(each.id in videos for each, *_ in footage.stretches(found.start, found.end, following)):
-                footage.incidents[place] = msgspec.structs.replace(found, excerpt=None, stills=())
-                detections.add(footage)
+            end = max(found.end, found.excerpt_end or 0)
+            is_shown = any(each.id in videos for each, *_ in footage.stretches(found.start, end, following))
+            if is_shown or (footage.continues in videos and found.excerpt_start < footage.times[0]):
+                footage.incidents[place] = replace(found, excerpt=None, stills=())
+                detections.unwritten.add(footage.id)
         if footage.continues in videos:
             footage.continues = None
-            detections.add(footage)
+            detections.unwritten.add(footage.id)
+
+
+class _Removal:
+    """Takes videos out of a detections folder. It waits only for a commit, so a watch may be running."""
+
+    def __init__(self, folder: Path, videos: set[str]) -> None:
+        self._folder, self._videos, self._detections = folder, videos, Detections.read(folder)
+        self._names = Names({*self._detections.videos, *videos})
+        self.removed = [each for each in self._detections.videos.values() if each.id in videos]
+        self._media = {file for each in self.removed for found in each.incidents for file in found.media}
+        read_marks(folder / MARKS_FILE)  # which refuses before anything is deleted
+
+    def unlist(self) -> None:
+        """Write the lists, the page and the marks without them: all of those, or none."""
+        detections = self._detections
+        with detections.committing() as stage:
+            before = {file for _, found in detections.ranked() for file in found.media}
+            _drop_mentions(detections, self._videos)
+            for video in self._videos:
+                detections.videos.pop(video, None)
+                detections.fingerprints.pop(video, None)
+            self._media |= before - {file for _, found in detections.ranked() for file in found.media}
+            detections.write(stage)
+            staying = [mark for mark in read_marks(self._folder / MARKS_FILE) if not self._is_forgotten(mark)]
+            write_detection_page(detections, stage, Marked(detections, staying))
+            forget_marks(self._folder / MARKS_FILE, self._is_forgotten)
+
+    def _is_forgotten(self, mark: Mark) -> bool:
+        meant = self._names.find(mark.video)
+        return bool(meant) and set(meant) <= self._videos
+
+    def delete_files(self) -> None:
+        for file in self._media:
+            (self._folder / MEDIA / Path(file).name).unlink(missing_ok=True)
+        for part, ending in PARTS.items():
+            for video in self._videos:
+                (self._folder / part / f"{video}{ending}").unlink(missing_ok=True)
+                remove_empty_folders(self._folder / part / video, self._folder / part)
+        names = [*self._videos, *(name for each in self.removed for name in names_in_stores(each))]
+        remaining = [each for each in self._detections.videos.values() if each.id not in self._videos]
+        remove_features(self._folder, names, remaining)
+
+
+def _is_disk_full(error: BaseException | None) -> bool:
+    while error and not isinstance(error, OSError):
+        error = error.__cause__
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def _forget_in_detections(folder: Path, videos: set[str], others: Sequence[Path]) -> None:
-    with claim_detections(folder) as detections:
-        index = Names({*detections.videos, *videos})
-        with editing_marks(folder / MARKS_FILE) as marks:
-            marks[:] = [mark for mark in marks if not set(index.find(mark.video) or [""]) <= videos]
-        _drop_mentions(detections, videos)
-        removed = [detections.videos.pop(video) for video in videos & set(detections.videos)]
-        with staged(folder, SUMMARY_FILE) as stage:
-            detections.write(stage)
-            write_detection_page(detections, stage)
-        detections.sweep(videos)
-        for store in _stores_in(folder):
-            remove_videos(store, videos)
-        for part in PARTS:
-            for video in videos:
-                remove_empty_folders(folder / part / video, folder / part)
-    outside = {Path(store).resolve() for each in removed for store in each.features if Path(store).is_absolute()}
+    removal = _Removal(folder, videos)
+    try:
+        removal.unlist()
+    except VadkitError as error:
+        if not _is_disk_full(error):
+            raise
+        # The videos' files and the page, which is made anew, take more room than the lists need.
+        removal.delete_files()
+        (folder / REPORT_FILE).unlink(missing_ok=True)
+        try:
+            removal.unlist()
+        except VadkitError as again:
+            raise VadkitError(
+                f"{folder}: the footage and features of {some(sorted(videos))} are deleted, but the disk is still too "
+                "full to take out their rows and marks. Free some space, and run the command again."
+            ) from again
+    removal.delete_files()
+    outside = {
+        Path(store).resolve() for each in removal.removed for store in each.features if Path(store).is_absolute()
+    }
     if outside := {store for store in outside if store.exists()} - {other.resolve() for other in others}:
         log.warning("%s: may still hold their features. Give it as --also.", some(sorted(outside)))
 
@@ -116,7 +183,7 @@ def forget(
     Args:
         folders: Stores, and folders that `detect` or `watch` wrote.
         videos: Ids, or the paths of their source files or of folders of those. With none, it only lists.
-        gone: Whether to remove, too, every video whose source is gone.
+        gone: Whether to remove, too, every video whose source is gone and that has no marks.
 
     Returns:
         Under `folders`, for each one: the ids `removed`, and those that are left whose source is `gone` or `changed`.
@@ -129,11 +196,15 @@ def forget(
     found = {name: {folder: _find(name, own, indexes[folder]) for folder, own in sources.items()} for name in names}
     if unknown := [name for name, ids in found.items() if not any(ids.values())]:
         raise VadkitError(f"{some(sources)}: holds no video {some(unknown)}. Check the name. Nothing was removed.")
-    results = {}
+    results, marked = {}, _marked(sources) if gone else set()
     for folder, own in sources.items():
         chosen = {video for ids in found.values() for video in ids[folder]}
         states = {video: source_state(source) for video, source in sorted(own.items()) if video not in chosen}
-        chosen |= {video for video, state in states.items() if gone and state == "gone"}
+        missing = {video for video, state in states.items() if gone and state == "gone"}
+        spared = {video for video in missing if own[video].get("fingerprint", video) in marked}
+        if spared:
+            log.warning("%s: kept, since they have marks. Name them to remove them.", some(sorted(spared)))
+        chosen |= missing - spared
         with writing(folder):
             if chosen and (folder / STORE_FILE).is_file():
                 _forget_in_store(folder, chosen)

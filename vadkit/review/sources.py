@@ -7,30 +7,12 @@ from pathlib import Path
 import av
 
 from vadkit.data.detections.footage import Footage
-from vadkit.data.features.meta import Origin
 from vadkit.errors import VadkitError
-from vadkit.video.sources import describe_source
-
-_described: dict[str, Origin] = {}  # so that a file that was only touched is read through once
+from vadkit.video.sources import source_state
 
 
 def is_at_hand(video: Footage) -> bool:
     return "path" in video.source and Path(video.source["path"]).exists()
-
-
-def source_state(source: Origin) -> str:
-    """Give "same", "gone", "changed" or, where no source was recorded, "unknown"."""
-    if not (path := source.get("path")):
-        return "unknown"
-    if not Path(path).exists():
-        return "gone"
-    if "fingerprint" not in source:
-        return "same"
-    try:
-        now = _described[path] = describe_source(Path(path), _described.get(path, source))
-    except VadkitError:
-        return "changed"
-    return "same" if now["fingerprint"] == source["fingerprint"] else "changed"
 
 
 @contextmanager

@@ -23,16 +23,19 @@ _TRAINING_STRETCHES, _STRETCH_ROWS = 30, 20  # of normal training footage, to te
 _MARKS_SHARE = 0.5  # marks are repeated until they are as many as this share of the training videos of their label
 
 
+def lessons_among(pieces: Sequence[Piece]) -> list[Piece]:
+    return [piece for piece in pieces if piece.kind in ("event", "normal")] + sample(pieces, "unmarked", _UNMARKED_ROWS)
+
+
 def learn_marks(
     old: VideoModel,
     calibration: Calibration | None,
     training: Sequence[VideoPart],
-    pieces: Sequence[Piece],
+    lessons: Sequence[Piece],
     context: FitContext,
 ) -> tuple[VideoModel, Calibration | None]:
     """Let the model correct itself or, if it has no way of its own, fit it again on its `training` and the marks."""
-    marked = [_marked_part(piece) for piece in pieces if piece.kind in ("event", "normal")]
-    marked += [_marked_part(piece) for piece in sample(pieces, "unmarked", _UNMARKED_ROWS)]
+    marked = [_marked_part(piece) for piece in lessons]
     # Only events can raise a score, so without them the calibration holds as it is.
     normal = _normal_stretches(training) if any(each.kind == "event" for each in marked) else []
     thresholds = [each.threshold for each in marked]
@@ -49,7 +52,8 @@ def learn_marks(
 
 def _marked_part(piece: Piece) -> MarkedPart:
     assert piece.kind != "unseen"
-    region = Edges.of(piece.box, piece.footage.size) if piece.box and all(piece.footage.size) else None
+    box = piece.mark.box if piece.mark and piece.kind != "unmarked" else None
+    region = Edges.of(box, piece.footage.size) if box and all(piece.footage.size) else None
     return MarkedPart(piece.part(), piece.kind, piece.footage.threshold, region)
 
 

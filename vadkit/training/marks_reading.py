@@ -2,9 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -14,10 +13,10 @@ from vadkit.data.cameras import Camera
 from vadkit.data.detections.folder import SUMMARY_FILE, Detections
 from vadkit.data.detections.footage import Footage
 from vadkit.data.detections.marked import Marked
+from vadkit.data.detections.stored_features import StoredFeatures
 from vadkit.data.features.base import Features
-from vadkit.data.features.opening import open_features
 from vadkit.data.features.timeline import Row
-from vadkit.data.labels.marks import Mark, read_marks
+from vadkit.data.labels.marks import Mark, secure_marks
 from vadkit.data.runs.video import Run
 from vadkit.data.sampling import evenly
 from vadkit.errors import VadkitError
@@ -30,20 +29,24 @@ _LONGEST_ROWS, _MOST_PIECES = 25, 4  # of one mark
 _CLICK_SECONDS = 0.4  # by which a single moment may miss what it means
 _UNSURE_SECONDS, _NEAR_SECONDS = 1.0, 10.0  # from a marked event
 _UNSEEN_ROWS = 75
+_ROWS_BEFORE, _ROWS_AFTER = 20, 4  # as many as any model looks at around a mark
 
 
 class Piece(NamedTuple):
     """Rows of a detected video. Those `unmarked` near an event pass for normal, and those `unseen` teach nothing."""
 
-    store: Features
+    whole: VideoPart
     footage: Footage
     rows: slice
     kind: Kind
-    box: tuple[int, int, int, int] | None = None
+    mark: Mark | None = None  # that it stands for or lies near, as its file has it
 
     def part(self) -> VideoPart:
-        whole = VideoPart.whole(self.store, self.footage.id, self.footage.row, Camera(self.footage.camera))
-        return replace(whole[self.rows], label=int(self.kind == "event"))
+        return replace(self.whole[self.rows], label=int(self.kind == "event"))
+
+    def in_context(self) -> VideoPart:
+        """Add the rows around it on which its scores depend."""
+        return self.whole[max(0, self.rows.start - _ROWS_BEFORE) : self.rows.stop + _ROWS_AFTER]
 
     @property
     def times(self) -> np.ndarray:
@@ -61,7 +64,7 @@ def _rows_between(footage: Footage, start: float, end: float) -> np.ndarray:
     return ((rows := np.arange(len(times) - 1)) == first) | ((rows > first) & (times[:-1] < end - 1e-3))
 
 
-def _covered(footage: Footage, spans: Sequence[tuple[float, float]], margin: float = 0.0) -> np.ndarray:
+def _covered(footage: Footage, spans: Iterable[tuple[float, float]], margin: float = 0.0) -> np.ndarray:
     covered = np.zeros(len(footage.scores), bool)
     for start, end in spans:
         covered |= _rows_between(footage, start - margin, end + margin)
@@ -74,64 +77,88 @@ def _runs(mask: np.ndarray, longest: int) -> Iterator[slice]:
             yield slice(int(rows[0]), int(rows[-1]) + 1)
 
 
-def _pieces(store: Features, footage: Footage, marks: Sequence[Mark]) -> Iterator[Piece]:
-    events = [(mark.start, mark.last) for mark in marks if mark.verdict == "event"]
+def _pieces(whole: VideoPart, footage: Footage, marks: Sequence[tuple[Mark, Mark]]) -> Iterator[Piece]:
+    """Take each mark with its share of this video."""
+    events = {(share.start, share.last): mark for mark, share in marks if mark.verdict == "event"}
     incidents = [(found.start, found.end) for found in footage.incidents]
     spoken_for = _covered(footage, events, _UNSURE_SECONDS)
-    for mark in marks:
-        rows = _covered(footage, [(mark.start, mark.last)], _CLICK_SECONDS * (mark.end is None))
+    for mark, share in marks:
+        rows = _covered(footage, [(share.start, share.last)], _CLICK_SECONDS * (share.end is None))
         if mark.verdict == "normal":
             # A moment of a false alarm stands for all of it.
-            rows |= _covered(footage, [each for each in incidents if each[0] <= mark.start == mark.last <= each[1]])
+            rows |= _covered(footage, [each for each in incidents if each[0] <= share.start == share.last <= each[1]])
             rows &= ~_covered(footage, events)
-        pieces = [Piece(store, footage, each, mark.verdict, mark.box) for each in _runs(rows, _LONGEST_ROWS)]
+        pieces = [Piece(whole, footage, each, mark.verdict, mark) for each in _runs(rows, _LONGEST_ROWS)]
         yield from sorted(pieces, key=lambda piece: -piece.peak)[:_MOST_PIECES]
         spoken_for |= rows
     unmarked = _covered(footage, events, _NEAR_SECONDS) & ~spoken_for & ~_covered(footage, incidents)
-    yield from (Piece(store, footage, rows, "unmarked") for rows in _runs(unmarked, _LONGEST_ROWS))
+    for near in _runs(unmarked, _LONGEST_ROWS):
+        distances = {span: min(abs(end - footage.times[near.start]) for end in span) for span in events}
+        yield Piece(whole, footage, near, "unmarked", events[min(distances, key=distances.__getitem__)])
     learnt = spoken_for | _covered(footage, events, _NEAR_SECONDS)
     learnt |= _covered(footage, [each for each in incidents if learnt[_rows_between(footage, *each)].any()])
-    yield from (Piece(store, footage, rows, "unseen") for rows in _runs(~learnt, _UNSEEN_ROWS))
+    yield from (Piece(whole, footage, rows, "unseen") for rows in _runs(~learnt, _UNSEEN_ROWS))
 
 
-def read_pieces(file: Path, run: Run) -> tuple[list[Mark], list[Piece]]:
-    """Give the file's marks, and the footage of its folder."""
+def read_pieces(file: Path, run: Run, kept: Collection[str]) -> list[Piece]:
+    """Give the footage of the file's folder, cut by its marks. Those whose digests are `kept` need no features."""
     if not (file.parent / SUMMARY_FILE).is_file():
         raise VadkitError(f"{file}: lies in no detections folder. Put it beside the incidents.csv that it is about.")
     detections = Detections.read(file.parent)
-    marks, by_video = Marked(detections, read_marks(file)).within_videos(), defaultdict(list)
-    for mark in dict.fromkeys(marks):
-        by_video[mark.video].append(mark)
+    marked, by_video = Marked(detections, dict.fromkeys(secure_marks(file))), defaultdict(list)
+    marked.refuse_faults()
+    for mark, share in marked.parts:
+        by_video[share.video].append((mark, share))
+    features, mismatches = StoredFeatures(file.parent, run.config.get("axes")), {}
+    pieces: list[Piece] = []
+    passed_over: list[str] = []
+    for footage in detections.videos.values():
+        own, store, folders = by_video.get(footage.id, []), features.store_of(footage), features.folders_of(footage)
+        if store and folders not in mismatches:
+            mismatches[folders] = _mismatch(store, folders, run)
+        is_other_kind = (footage.row is Row.STEP) != (run.row is Row.STEP)
+        if mismatch := "was scored by another kind of model." if is_other_kind else mismatches.get(folders):
+            passed_over += [f"{mark.origin}: {footage.id}: {mismatch}" for mark, _ in own[:1]]
+        elif whole := _whole(features, footage):
+            pieces += _pieces(whole, footage, own)
+        elif unkept := [mark for mark, _ in own if mark.digest not in kept]:
+            raise VadkitError(
+                f"{unkept[0].origin}: the features of {footage.id} are gone, or are now those of other footage. Run "
+                f"vadkit detect with {run.path} on the footage that was marked, or delete its marks."
+            )
+    if passed_over and not any(piece.mark for piece in pieces):
+        raise VadkitError(passed_over[0])
+    if passed_over:
+        log.warning(
+            "The marks of %d videos are for another run, and are passed over. %s", len(passed_over), passed_over[0]
+        )
+    return pieces
 
-    @cache
-    def open_store(*names: str) -> Features | None:
-        if not (folders := [file.parent / name for name in names]) or not all(map(Path.is_dir, folders)):
-            return None
-        store = open_features(folders, axes=run.config.get("axes"))
+
+def _mismatch(store: Features, folders: Sequence[Path], run: Run) -> str | None:
+    """One folder may hold the results of several runs."""
+    try:
         for warning in run.check_features(store, folders, "Run vadkit detect on these videos with this run."):
             log.warning("%s", warning)
-        return store
-
-    pieces: list[Piece] = []
-    for footage in detections.videos.values():
-        store, own = open_store(*footage.features), by_video.get(footage.id, [])
-        if store and (fault := _misfit(store, footage, run)) is None:
-            pieces += _pieces(store, footage, own)
-        elif own:
-            raise VadkitError(
-                f"{own[0].origin}: {footage.id} {fault if store else 'has no features any more'}. "
-                f"Run vadkit detect with {run.path} on it again, or delete its marks."
-            )
-    return marks, pieces
+    except VadkitError as error:
+        return str(error)
+    return None
 
 
-def _misfit(store: Features, footage: Footage, run: Run) -> str | None:
-    if footage.id not in store:
-        return "has no features any more"
-    if (footage.row is Row.STEP) != (run.row is Row.STEP):
-        return "was scored by another kind of model"
-    rows = len(store.step_timeline(footage.id) if run.row is Row.STEP else store.bag(footage.id))
-    return None if rows == len(footage.scores) else "has other features than when it was scored"
+def _whole(features: StoredFeatures, footage: Footage) -> VideoPart | None:
+    store, name = features.store_of(footage), features.name_of(footage)
+    if store is None or name is None:
+        return None
+    whole = VideoPart.whole(store, name, footage.row, Camera(footage.camera))
+    return whole if len(whole) == len(footage.scores) else None
+
+
+def by_mark(pieces: Iterable[Piece]) -> dict[Mark, list[Piece]]:
+    marks = defaultdict(list)
+    for piece in pieces:
+        if piece.mark and piece.kind in ("event", "normal"):
+            marks[piece.mark].append(piece)
+    return marks
 
 
 def sample(pieces: Sequence[Piece], kind: Kind, most_rows: int) -> list[Piece]:

@@ -1,5 +1,8 @@
 """Writing all that a run on video holds."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 from vadkit._io.folders import new_folder
 from vadkit.data.runs.calibration import Calibration
 from vadkit.data.runs.video import Run, open_video_run, write_run
@@ -8,10 +11,14 @@ from vadkit.report.curves import plot_scores
 from vadkit.report.run_page import write_run_page
 
 
-def save_run(run: Run, model: VideoModel, calibration: Calibration | None) -> Run:
+def save_run(
+    run: Run, model: VideoModel, calibration: Calibration | None, write_marks: Callable[[Path], None] | None = None
+) -> Run:
     with new_folder(run.path) as folder:
         write_run(run, folder)
         model.save(folder)
+        if write_marks:
+            write_marks(folder)
         write_run_page(run, folder, calibration)
         if calibration:
             calibration.write(folder)

@@ -22,6 +22,7 @@ from vadkit.mil.registry import load_video_model
 from vadkit.mil.video_model import FitContext, VideoModel, VideoPart, score_part
 from vadkit.training.fitting import CalibratedModel, calibrate, fit_and_calibrate, fit_anew, normal_hours
 from vadkit.training.marks import retrain
+from vadkit.training.marks_kept import copy_kept_pieces
 from vadkit.training.saving import save_run
 from vadkit.training.testing import score_tests, scored_rows
 from vadkit.training.video_options import VideoOptions
@@ -199,7 +200,7 @@ def train(
     stores, chosen = [folder.resolve().name for folder in unsaved.corpus.folders], unsaved.model.options
     wanted = Path("runs", f"{run_name(chosen.name, *stores)}-seed{chosen.seed}")
     run = replace(unsaved.run, path=unused_path(wanted) if out is None else Path(out))
-    saved = save_run(run, unsaved.model, unsaved.calibration)
+    saved = save_run(run, unsaved.model, unsaved.calibration, partial(copy_kept_pieces, earlier) if earlier else None)
     context.delete_checkpoints()
     return saved
 

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from vadkit.data.features.ids import without_extension
 from vadkit.data.features.meta import Origin
@@ -23,6 +23,7 @@ _SYSTEM_FOLDERS = {
     *("$recycle.bin", "recycler", "system volume information"),
     *("__macosx", "network trash folder", "lost+found"),
 }
+_described: dict[str, Origin] = {}  # so that a file that was only touched is read through once
 _NUMBER = re.compile(r"[0-9]+")
 
 
@@ -150,3 +151,18 @@ def describe_source(path: Path, known: Origin | None = None) -> Origin:
         "fingerprint": f"sha256:{digest.hexdigest()}",
         "stamp": stamp,
     }
+
+
+def source_state(source: Origin) -> Literal["same", "gone", "changed", "unknown"]:
+    """Tell whether a recorded source still holds that footage."""
+    if not (path := source.get("path")):
+        return "unknown"
+    if not Path(path).exists():
+        return "gone"
+    if "fingerprint" not in source:
+        return "same"
+    try:
+        now = _described[path] = describe_source(Path(path), _described.get(path, source))
+    except (VadkitError, OSError):
+        return "changed"
+    return "same" if now["fingerprint"] == source["fingerprint"] else "changed"

@@ -11,13 +11,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from vadkit._io.drafts import publish, remove_dead_drafts
-from vadkit._io.folders import staged
-from vadkit.data.detections.folder import MEDIA, SUMMARY_FILE, Detections
+from vadkit.data.detections.folder import MEDIA, Detections
 from vadkit.data.detections.footage import Footage
 from vadkit.data.detections.marked import Marked
 from vadkit.data.features.steps import STEP_ARRAYS
 from vadkit.data.features.store import array_path, meta_path, step_array_path
-from vadkit.data.labels.marks import MARKS_FILE, editing_marks
 from vadkit.errors import VadkitError
 from vadkit.report.detection_page import write_detection_page
 from vadkit.watch.evidence import WATCHED_ID
@@ -33,7 +31,6 @@ class Archive:
     def __init__(self, detections: Detections, max_bytes: float) -> None:
         self._detections, self.folder, self._max_bytes = detections, detections.folder, max_bytes
         self._lock, self._warned_at, self._is_page_stale = threading.Lock(), -_REMIND_SECONDS, True
-        self._unlisted: list[Path] = []  # the files of videos that are leaving
         own = [each for each in detections.videos.values() if WATCHED_ID.fullmatch(each.id)]
         self._bytes = {each.id: self._size(each) for each in sorted(own, key=lambda each: (each.began, each.id))}
         detections.summary = {
@@ -44,10 +41,11 @@ class Archive:
         for folder in (self.folder / MEDIA, *self.folder.glob("features/*")):
             remove_dead_drafts(folder)
         kept = {path for each in own for path in self._files(each)}
-        self._unlisted += set(self.folder.glob("features/watch-*/*/*")) - kept  # what a kill left half entered
         with self.trying():
+            for path in set(self.folder.glob("features/watch-*/*/*")) - kept:  # what a kill left half entered
+                path.unlink()
             self._write()
-            detections.sweep([])
+            detections.sweep_media()
 
     @contextmanager
     def trying(self) -> Iterator[None]:
@@ -91,7 +89,7 @@ class Archive:
         """Bring the page up to date, and write what a full disk refused."""
         with self.trying():
             with self._lock:
-                if self._detections.unwritten:
+                if self._detections.unwritten or self._detections.is_outdated:
                     self._write()
                 copy = Detections(self.folder, dict(self._detections.summary), dict(self._detections.videos))
                 is_stale, self._is_page_stale = self._is_page_stale, False
@@ -99,12 +97,9 @@ class Archive:
                 write_detection_page(copy, self.folder)
 
     def _write(self) -> None:
-        with staged(self.folder, SUMMARY_FILE) as stage:
+        with self._detections.committing() as stage:
             self._detections.write(stage)
-        self._detections.unwritten.clear()
         self._is_page_stale = True
-        while self._unlisted:  # only now, so that the summary never names a record that is gone
-            self._unlisted.pop().unlink(missing_ok=True)
 
     def _files(self, footage: Footage) -> Iterator[Path]:
         yield from (self.folder / "records" / f"{footage.id}.json", self.folder / "scores" / f"{footage.id}.npy")
@@ -117,21 +112,26 @@ class Archive:
         return sum(path.stat().st_size for path in self._files(footage) if path.exists())
 
     def _make_room(self, newest: str) -> None:
+        """Delete the oldest incidents that have no marks."""
+        self._bytes = {video: size for video, size in self._bytes.items() if video in self._detections.videos}
         if (excess := sum(self._bytes.values()) - self._max_bytes) <= 0:
             return
         try:
-            marked = Marked.read(self._detections)
+            marked = Marked.read(self._detections).named
         except VadkitError as error:
             log.warning("No old incident is deleted until the marks can be read. %s", error)
             return
         leaving = []
-        for video in sorted(self._bytes, key=marked.videos.__contains__):  # the oldest first, as they were entered
-            if excess > 0 and video != newest:
+        for video in [each for each in self._bytes if each not in marked and each != newest]:  # as they were entered
+            if excess > 0:
                 excess -= self._bytes.pop(video)
                 leaving.append(self._detections.videos.pop(video))
-        self._unlisted += [path for footage in leaving for path in self._files(footage)]
-        self._write()
-        if gone := [mark for footage in leaving for mark in marked.by_video.get(footage.id, ())]:
-            log.warning("%s: is full of marked incidents, so the oldest goes. Raise max_gigabytes.", self.folder)
-            with editing_marks(self.folder / MARKS_FILE) as marks:  # training would refuse a mark without its video
-                marks[:] = [mark for mark in marks if mark not in gone]
+        for footage in leaving:  # first, since the disk may be full
+            for path in self._files(footage):
+                path.unlink(missing_ok=True)
+        if leaving:
+            self._write()
+        if excess > 0 and marked:
+            log.warning(
+                "%s: is past max_gigabytes, since marked incidents stay. Raise it, or forget some.", self.folder
+            )

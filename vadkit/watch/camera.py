@@ -15,7 +15,7 @@ from vadkit.data.detections.incident import Incident
 from vadkit.errors import VadkitError
 from vadkit.extract.streaming import FeatureRow
 from vadkit.inference.camera_stream import CameraStream
-from vadkit.inference.live_source import LiveSource, source_name, stretches, waits
+from vadkit.inference.live_source import LiveSource, stretches, waits
 from vadkit.inference.predictor import Predictor
 from vadkit.video.cutting import Piece
 from vadkit.video.live.messages import Delivery
@@ -160,10 +160,7 @@ class WatchedCamera:
         assert self._predictor
         chosen, recipe, run = self._predictor.threshold_for(), stored_recipe(self._extractor), self._settings.run
         stores = [f"features/watch-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"] if recipe else []
-        given = f"camera {source_name(self._settings.source)}"  # no file, so a later detection keeps it
-        footage, files = evidence.record(
-            incident, run=run, threshold=chosen.rule.threshold, given=given, features=stores
-        )
+        footage, files = evidence.record(incident, run=run, threshold=chosen.rule.threshold, features=stores)
         self._archive.enter(
             footage,
             files,

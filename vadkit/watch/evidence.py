@@ -106,7 +106,7 @@ class Evidence:
         }
 
     def record(
-        self, incident: Incident, *, run: str, threshold: float, given: str, features: list[str]
+        self, incident: Incident, *, run: str, threshold: float, features: list[str]
     ) -> tuple[Footage, dict[str, bytes]]:
         """Give its video as it stands, with the media by their paths."""
         seen, zero = [each.seen for each in self.moments], self.moments[0].step.start
@@ -124,13 +124,14 @@ class Evidence:
             ending, content = excerpt
             files[self._name + ending] = content
             excerpt_start = round(self.buffer.packets[0].seconds - zero, 6)
-            stored = replace(stored, excerpt=self._name + ending, excerpt_start=excerpt_start)
+            stored = replace(
+                stored, excerpt=self._name + ending, excerpt_start=excerpt_start, excerpt_end=float(timeline.times[-1])
+            )
         footage = Footage(
             id=self.id,
             camera=incident.camera,
             run=run,
             threshold=threshold,
-            given=given,
             features=features,
             began=_time_of_day(self._epoch, zero),
             size=seen[0].row.size,

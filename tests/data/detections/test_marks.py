@@ -6,8 +6,6 @@ from tests.data.detections.drawn import footage, write_detections
 from vadkit.data.detections.marked import Marked
 from vadkit.data.labels.marks import Mark, editing_marks, read_marks
 from vadkit.errors import VadkitError
-from vadkit.inference.inputs import Inputs
-from vadkit.inference.results import enter
 
 TYPED = "Checked\n Video ;Verdict;START;end;who\ngate/monday;False alarm;83,5;86;Kim\n;;;;\nmonday.mp4;EVENT;12:40\n"
 
@@ -56,22 +54,22 @@ def test_marks_find_their_videos_and_incidents(tmp_path):
     marks = [Mark("a.mp4", 0, 25, "normal"), Mark("a", 21, None, "event"), Mark("gate/a", 58, 63, "event")]
     marked = Marked(detections, marks)
     assert [marked.verdict(first, found) for found in first.incidents] == ["normal", "event", None, "event"]
-    assert marked.videos == {"gate/a", "gate/b"}
-    assert marked.within_videos()[2:] == [Mark("gate/a", 58, 60, "event"), Mark("gate/b", 0, 3, "event")]
+    assert marked.named == {"gate/a", "gate/b"}
+    assert [part for _, part in marked.parts[2:]] == [Mark("gate/a", 58, 60, "event"), Mark("gate/b", 0, 3, "event")]
     for video, start, cause in [("b", 1, "could be"), ("c", 1, "no video"), ("a", 760, "lasts 60")]:
         with pytest.raises(VadkitError, match=cause):
-            Marked(detections, [Mark(video, start, None, "event")]).within_videos()
+            Marked(detections, [Mark(video, start, None, "event")]).refuse_faults()
 
 
-def test_marks_outlast_another_detection_and_stay_with_their_footage(tmp_path):
-    def video(name, content):
-        return footage(name, given=str(tmp_path), source={"fingerprint": content})
+@pytest.mark.parametrize(
+    ("video", "typed"), [("0001", "1"), ("gate/0001", "1"), ("gate ", "gate"), ("a/gate ", "a/gate")]
+)
+def test_a_name_that_a_spreadsheet_trimmed_finds_its_video(tmp_path, video, typed):
+    detections = write_detections(tmp_path, footage(video), footage("0010"))
+    assert list(Marked(detections, [Mark(typed, 1, None, "event")]).by_video) == [video]
 
-    detections = write_detections(tmp_path, video("a", "1"), video("b", "2"), video("c", "3"))
-    (tmp_path / "marks.csv").write_text("video,start,verdict\na,1,event\nb,2,normal\n")
-    inputs = Inputs(None, [], [], {}, [])
-    enter(detections, [video("moved/b", "2"), video("d", "4")], inputs)
-    assert set(detections.videos) == {"a", "moved/b", "d"}
-    assert read_marks(tmp_path / "marks.csv") == [Mark("a", 1, None, "event"), Mark("moved/b", 2, None, "normal")]
-    with pytest.raises(VadkitError, match="marks on a, which is other footage"):
-        enter(detections, [video("a", "5")], inputs)
+
+def test_a_verdict_on_an_incident_outranks_a_moment_that_is_typed_later(tmp_path):
+    detections = write_detections(tmp_path, video := footage("a", (5, 9, 0.9)))
+    marked = Marked(detections, [Mark("a", 5, 9, "normal"), Mark("a", 6, None, "event")])
+    assert marked.verdict(video, video.incidents[0]) == "normal"

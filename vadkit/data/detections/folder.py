@@ -15,16 +15,17 @@ from msgspec.structs import replace
 
 from vadkit._io.documents import Count, encode_json, heading, read_json, read_versioned
 from vadkit._io.drafts import SUFFIX, Draft, publish, remove_dead_drafts
-from vadkit._io.folders import locked
+from vadkit._io.folders import locked, staged, writing
 from vadkit.data.detections.footage import Footage
 from vadkit.data.detections.incident import COLUMNS, Incident
+from vadkit.data.detections.neighbours import as_opened, as_stored
 from vadkit.data.detections.upgrading import from_version_1, from_version_2
 from vadkit.data.features.release import is_safe_id
 from vadkit.data.features.timeline import Timeline
 from vadkit.data.labels.values import spreadsheet_text
 from vadkit.errors import VadkitError
 
-DETECTIONS_VERSION = 3  # 2 added the records; 3 gives each incident its kind, id and number
+DETECTIONS_VERSION = 3  # 2 added the records; 3 gives each incident its kind, id and number, and has relative paths
 SUMMARY_FILE, MEDIA = "detections.json", "media"
 _OURS = ("incidents.csv", "report.html", "scores", "maps", "records", MEDIA, "features")
 _USERS_TEXT = "video", "reason", "thing", "id", "camera"  # the columns that may hold some
@@ -39,6 +40,7 @@ class _Summary(TypedDict):
     threshold: NotRequired[float]
     threshold_source: NotRequired[str]
     last_number: NotRequired[Count]
+    fingerprints: NotRequired[dict[str, str]]
     warnings: NotRequired[list[str]]
     failed: NotRequired[dict[str, str]]
 
@@ -50,7 +52,9 @@ class Detections:
     videos: dict[str, Footage] = field(default_factory=dict)
     unwritten: set[str] = field(default_factory=set)  # the videos whose records `write` has yet to store
     last_number: int = 0  # that an incident has been given, though it may be gone
-    _numbers: dict[str, int] = field(default_factory=dict, repr=False)  # by the incidents' ids
+    # By id, also where a record has been deleted, so that its marks never pass to other footage.
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    _summary_state: object = field(default=(), repr=False)  # of its file when that was read or written
     _states: dict[str, object] = field(default_factory=dict, repr=False)  # of the records' files when they were read
 
     @classmethod
@@ -58,17 +62,19 @@ class Detections:
         """Records that have not changed since an `earlier` reading are taken from it."""
         if not (folder / SUMMARY_FILE).is_file():
             raise VadkitError(f"{folder}: holds no detections. Give the --out of vadkit detect, or of vadkit watch.")
+        state = file_state(folder / SUMMARY_FILE)
         document = read_versioned(folder / SUMMARY_FILE, _Summary, kind="detections", newest=DETECTIONS_VERSION)
         summary: dict[str, Any] = {key: value for key, value in document.items() if not key.startswith("format")}
         ids = list(filter(is_safe_id, summary["videos"]))
         version = document["format_version"]
-        detections = cls(folder, summary, last_number=summary.pop("last_number", 0))
+        detections = cls(folder, summary, last_number=summary.pop("last_number", 0), _summary_state=state)
+        detections.fingerprints = summary.pop("fingerprints", {})
         if version == 1:
             detections.videos = from_version_1(folder, summary, ids)
         else:
             detections._read_records(ids, earlier)
         if version < DETECTIONS_VERSION:
-            detections.videos = {video: from_version_2(footage) for video, footage in detections.videos.items()}
+            detections.videos = {video: from_version_2(footage, folder) for video, footage in detections.videos.items()}
             detections.unwritten = set(ids)
         detections._give_numbers()
         return detections
@@ -79,21 +85,45 @@ class Detections:
             state = self._states[video] = file_state(path)
             if earlier and state and earlier._states.get(video) == state:
                 self.videos[video] = earlier.videos[video]
-            else:
-                self.videos[video] = _read_record(path)
+            elif state:  # people delete old files to free space
+                self.videos[video] = as_opened(_read_record(path), self.folder)
 
     def _give_numbers(self) -> None:
-        """An incident that the folder has had keeps its number. New ones get the next, the highest score first."""
-        for _, incident in self.ranked():
-            if incident.id not in self._numbers:
-                self._numbers[incident.id] = incident.number or self.last_number + 1
-                self.last_number = max(self.last_number, self._numbers[incident.id])
-        for footage in (self.videos[video] for video in self.unwritten & set(self.videos)):
-            footage.incidents = [replace(each, number=self._numbers[each.id]) for each in footage.incidents]
+        """New incidents get the next, the highest score first."""
+        ranked = self.ranked()
+        # The records of a writer that was killed may be ahead of the summary.
+        self.last_number = max([self.last_number, *(incident.number for _, incident in ranked)])
+        for footage, incident in ranked:
+            if not incident.number:
+                self.last_number += 1
+                place = next(place for place, each in enumerate(footage.incidents) if each is incident)
+                footage.incidents[place] = replace(incident, number=self.last_number)
 
     def add(self, footage: Footage) -> None:
+        """Enter a video. One whose id is taken must be that same footage."""
+        if earlier := self.videos.get(footage.id):
+            footage.succeed(earlier)
         self.videos[footage.id] = footage
         self.unwritten.add(footage.id)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether another writer has changed the folder."""
+        return file_state(self.folder / SUMMARY_FILE) not in (self._summary_state, ())
+
+    @contextmanager
+    def committing(self) -> Iterator[Path]:
+        """Wait for any other writer's commit, and take it up. Yield a stage, whose files are published all at once."""
+        with writing(self.folder), Draft.claim(self.folder / ".commit"):
+            if self.is_outdated:
+                now = Detections.read(self.folder, self)
+                self.videos = now.videos | {video: self.videos[video] for video in self.unwritten & set(self.videos)}
+                self.summary, self.last_number = self.summary | now.summary, max(self.last_number, now.last_number)
+                self.fingerprints, self._states, self._summary_state = now.fingerprints, now._states, now._summary_state
+            with staged(self.folder, SUMMARY_FILE) as stage:
+                yield stage
+            self.unwritten.clear()
+            self._summary_state = file_state(self.folder / SUMMARY_FILE)
 
     def ranked(self) -> list[tuple[Footage, Incident]]:
         """Give every incident, the highest score first."""
@@ -119,19 +149,17 @@ class Detections:
         for footage in (self.videos[video] for video in self.unwritten & set(self.videos)):
             path = stage / "records" / f"{footage.id}.json"
             path.parent.mkdir(parents=True, exist_ok=True)
-            publish(path, encode_json(msgspec.to_builtins(footage)))
+            publish(path, encode_json(msgspec.to_builtins(as_stored(footage, self.folder))))
             write_frames(stage / "scores" / f"{footage.id}.npy", np.array(footage.scores), footage.timeline)
         document = self.to_json()
         publish(stage / "incidents.csv", _encode_incidents(document["incidents"]))
-        stored = {**heading("detections", DETECTIONS_VERSION), "last_number": self.last_number, **document}
+        self.fingerprints |= {each.id: each.fingerprint for each in self.videos.values() if each.fingerprint}
+        own = {"last_number": self.last_number, "fingerprints": self.fingerprints}
+        stored = {**heading("detections", DETECTIONS_VERSION), **document, **own}
         publish(stage / SUMMARY_FILE, encode_json(stored))
 
-    def sweep(self, removed: Iterable[str]) -> None:
-        """Once the stage is published, delete the files of removed videos, and the media that no incident has."""
-        self.unwritten.clear()
-        for video in set(removed) - set(self.videos):
-            for part, ending in PARTS.items():
-                (self.folder / part / f"{video}{ending}").unlink(missing_ok=True)
+    def sweep_media(self) -> None:
+        """Delete those that no incident has. Only the holder of the folder's claim may, after a commit."""
         wanted = {file for _, found in self.ranked() for file in found.media}
         for path in (self.folder / MEDIA).glob("*"):
             if f"{MEDIA}/{path.name}" not in wanted and _MEDIA_NAME.fullmatch(path.name):

@@ -59,6 +59,7 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     track: tuple[tuple[float, int, int, int, int], ...] = ()  # each second at which the box changed, and the new box
     excerpt: str | None = None  # this and the stills are paths below the folder
     excerpt_start: float = 0.0
+    excerpt_end: float | None = None  # before `end` where the incident is longer than an excerpt may be
     excerpt_end: float | None = None
     stills: tuple[tuple[str, float], ...] = ()  # with their seconds
 
@@ -66,6 +67,17 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     def media(self) -> list[str]:
         excerpts = [self.excerpt] if self.excerpt else []
         return excerpts + [file for file, _ in self.stills]
+
+    @property
+    def cause(self) -> str:
+        """What two detections must agree on to have found the same incident."""
+        return (self.reason or "") if self.kind is IncidentKind.EVENT else self.kind.value
+
+    def in_place_of(self, earlier: Self) -> Self:
+        """Take its id and number, and its media if there are no others."""
+        shown = self if self.media else earlier
+        media = {name: getattr(shown, name) for name in ("excerpt", "excerpt_start", "excerpt_end", "stills")}
+        return replace(self, id=earlier.id, number=earlier.number, **media)
 
     def followed_by(self, later: Self) -> Self:
         """Give the incident that lasts until a later one ends."""
@@ -102,8 +114,9 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
 
     def identified(self, footage: str) -> Self:
         """Give it an id. `footage` is whatever tells its video from every other, such as the file's fingerprint."""
-        cause = self.reason if self.kind is IncidentKind.EVENT else self.kind.value
-        return replace(self, id=hashlib.sha256(ascii((footage, cause, self.start_frame)).encode()).hexdigest()[:12])
+        return replace(
+            self, id=hashlib.sha256(ascii((footage, self.cause, self.start_frame)).encode()).hexdigest()[:12]
+        )
 
     def to_row(self, began: datetime | None) -> dict[str, Any]:
         """Give its columns of incidents.csv, less those that are unknown."""

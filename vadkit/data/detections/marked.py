@@ -10,8 +10,8 @@ from typing import Self
 from vadkit.data.detections.folder import Detections
 from vadkit.data.detections.footage import Footage
 from vadkit.data.detections.incident import Incident
-from vadkit.data.features.ids import IdIndex
-from vadkit.data.labels.marks import MARKS_FILE, Mark, Verdict, read_marks
+from vadkit.data.features.ids import IdIndex, bare_name
+from vadkit.data.labels.marks import MARKS_FILE, Mark, Verdict, as_spreadsheets_keep, secure_marks
 from vadkit.data.labels.values import escape_bytes
 from vadkit.errors import VadkitError, some
 
@@ -36,9 +36,21 @@ class Names:
         """Only typed names need it."""
         return IdIndex(self._ids)
 
+    @cached_property
+    def _garbled(self) -> dict[str, list[str]]:
+        ids = defaultdict(list)
+        for name in self._ids:
+            ids[as_spreadsheets_keep(bare_name(name))].append(name)
+            if "/" in name:
+                ids[name.strip()].append(name)
+        return ids
+
     def find(self, name: str) -> list[str]:
         name = escape_bytes(name)
-        return [self._ids[each] for each in ([name] if name in self._ids else self._index.find(name))]
+        if name in self._ids:
+            return [self._ids[name]]
+        found = self._index.find(name) or self._garbled.get(as_spreadsheets_keep(name), [])
+        return [self._ids[each] for each in found]
 
 
 class Marked:
@@ -47,29 +59,35 @@ class Marked:
     def __init__(self, detections: Detections, marks: Iterable[Mark]) -> None:
         self.by_video: dict[str, list[Mark]] = defaultdict(list)  # by id, with the names as they were typed
         self.faults: list[str] = []  # one message for each mark that fits no video
+        self.named: set[str] = set()  # every video that a mark touches or may mean, even a mark that does not fit
+        self.parts: list[tuple[Mark, Mark]] = []  # each mark with its share of one video, which that names by id
         self._videos, self._following = detections.videos, detections.following()
         self._carried: dict[str, list[Mark]] = defaultdict(list)
         self._verdicts: dict[str, dict[float, Verdict]] = {}
         names = Names(self._videos)
         for mark in marks:
-            if len(ids := names.find(mark.video)) != 1:
+            ids = names.find(mark.video)
+            self.named.update(ids)
+            if len(ids) != 1:
                 cause = f"could be {some(ids)}. Write its folder too" if ids else "is no video here. Check its name"
                 self.faults.append(f"{mark.origin}: {mark.video!r} {cause}.")
             elif mark.start > (seconds := self._videos[ids[0]].times[-1]) + _SLACK_SECONDS:
                 self.faults.append(
                     f"{mark.origin}: starts at {mark.start:g} s, but {ids[0]} lasts {seconds:.1f} s. "
-                    "Write seconds (83.5) or minutes:seconds (1:23.5) from the start of the video."
+                    "Write seconds (83.5) or minutes:seconds (1:23.5) from the start of the video. "
+                    "A spreadsheet turns 1:23 into 01:23:00, which is hours."
                 )
             else:
                 self.by_video[ids[0]].append(mark)
                 for part in self._parts(self._videos[ids[0]], mark):
                     self._carried[part.video].append(part)
+                    self.parts.append((mark, part))
+                    self.named.add(part.video)
 
     @classmethod
     def read(cls, detections: Detections) -> Self:
         """Take the folder's own marks.csv, if it has one."""
-        path = detections.folder / MARKS_FILE
-        return cls(detections, read_marks(path) if path.exists() and path.stat().st_size else [])
+        return cls(detections, secure_marks(detections.folder / MARKS_FILE))
 
     def _parts(self, footage: Footage, mark: Mark) -> Iterator[Mark]:
         if mark.video == footage.id and mark.last <= footage.times[-1]:
@@ -79,21 +97,13 @@ class Marked:
             start, end = min(start, video.times[-1]), min(end, video.times[-1])
             yield replace(mark, video=video.id, start=start, end=end if end > start else None)
 
-    @property
-    def videos(self) -> set[str]:
-        """The ids of the videos that a mark touches."""
-        return set(self._carried)
-
-    def within_videos(self) -> list[Mark]:
-        """Give the marks by id, each cut where it goes on into the next video. Refuse any that fits no video."""
+    def refuse_faults(self) -> None:
         if self.faults:
-            raise VadkitError(
-                "\n".join(self.faults[:5]) + f"\n… and {len(self.faults) - 5} more." * (len(self.faults) > 5)
-            )
-        return [mark for own in self._carried.values() for mark in own]
+            more = [f"… and {len(self.faults) - 5} more."] if len(self.faults) > 5 else []
+            raise VadkitError("\n".join([*self.faults[:5], *more]))
 
     def verdict(self, footage: Footage, found: Incident) -> Verdict | None:
-        """Go by the last mark about the incident; failing that, by a longer one that covers its peak."""
+        """Go by the last mark that spans most of it, or else that lies in it, or else that covers its peak."""
         if footage.id not in self._carried:
             return None
         if footage.id not in self._verdicts:
@@ -107,7 +117,11 @@ class Marked:
         for mark in sorted(self._carried[footage.id], key=lambda mark: mark.verdict == "event"):
             for start in starts[bisect_left(peaks, mark.start) : bisect_right(peaks, mark.last)]:
                 verdicts[start] = mark.verdict
+        spanning = {}
         for mark in self.by_video.get(footage.id, ()):
-            if (place := bisect_right(starts, (mark.start + mark.last) / 2)) and is_about(mark, incidents[place - 1]):
-                verdicts[starts[place - 1]] = mark.verdict
-        return verdicts
+            place = bisect_right(starts, (mark.start + mark.last) / 2)
+            if place and is_about(mark, incident := incidents[place - 1]):
+                verdicts[incident.start] = mark.verdict
+                if 2 * (mark.last - mark.start) >= incident.end - incident.start:
+                    spanning[incident.start] = mark.verdict
+        return verdicts | spanning

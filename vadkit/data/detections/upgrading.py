@@ -10,6 +10,7 @@ from vadkit._io.documents import Count, checked
 from vadkit._io.files import map_array
 from vadkit.data.detections.footage import Footage
 from vadkit.data.detections.incident import Incident, IncidentKind
+from vadkit.data.detections.neighbours import with_moved_neighbours
 from vadkit.data.features.meta import Meta
 from vadkit.data.features.store import array_path, read_meta
 from vadkit.data.features.timeline import ASSUMED_FPS, CLIP_FRAMES, Row, Timeline
@@ -48,7 +49,6 @@ def from_version_1(folder: Path, summary: dict[str, Any], ids: list[str]) -> dic
             id=video,
             run=summary["run"],
             threshold=summary["threshold"],
-            given=meta.get("source", {}).get("path"),
             source=meta.get("source", {}),
             features=[store.relative_to(folder).as_posix() for store in stores],
             row=Row.CLIP,
@@ -62,11 +62,11 @@ def from_version_1(folder: Path, summary: dict[str, Any], ids: list[str]) -> dic
     return videos
 
 
-def from_version_2(footage: Footage) -> Footage:
-    """Version 2 told a fault by its reason alone, and had no ids. Its rank becomes each incident's number."""
+def from_version_2(footage: Footage, folder: Path) -> Footage:
+    """Version 2 told a fault by its reason alone, and had absolute paths and no ids. A rank becomes a number."""
     incidents = []
     for incident in footage.incidents:
         kind = IncidentKind.FAULT if incident.reason in _FAULTS else IncidentKind.UNUSUAL
         known = replace(incident, kind=kind, camera=footage.camera)
-        incidents.append(known.identified(footage.source.get("fingerprint", "") + footage.id))
-    return replace(footage, incidents=incidents)
+        incidents.append(known.identified(footage.fingerprint + footage.id))
+    return replace(with_moved_neighbours(footage, folder), incidents=incidents)

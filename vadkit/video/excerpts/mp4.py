@@ -26,7 +26,7 @@ class WrittenMp4(NamedTuple):
 class _Section(NamedTuple):
     file: VideoFile
     frames: range
-    index: PacketIndex | None
+    packets: PacketIndex | None
 
     @property
     def start(self) -> float:
@@ -59,7 +59,7 @@ def write_mp4(files: Sequence[VideoFile], start: float, end: float, path: Path, 
 
 
 def _from_key_frame(section: _Section, slack: float) -> _Section:
-    index = section.index
+    index = section.packets
     if index is None:
         raise _NotCopyableError
     key_frames = np.flatnonzero(index.places == index.keys[index.key_before(section.frames.start)])
@@ -94,17 +94,17 @@ def _copy(sections: Sequence[_Section], path: Path) -> None:
 
 def _stamps(section: _Section) -> np.ndarray:
     """Give the timestamps of the packets that its frames need, in the file's order, from the key frame on."""
-    assert section.index
-    places = section.index.places[section.frames.start : section.frames.stop]
-    return section.index.stamps[places[0] : places.max() + 1]
+    assert section.packets
+    places = section.packets.places[section.frames.start : section.frames.stop]
+    return section.packets.stamps[places[0] : places.max() + 1]
 
 
 def _packets(sections: Sequence[_Section]) -> Generator[av.Packet, None, None]:
     for section in sections:
-        assert section.index
-        stamps, key, count = _stamps(section), int(section.index.key_before(section.frames.start)), 0
+        assert section.packets
+        stamps, key, count = _stamps(section), int(section.packets.key_before(section.frames.start)), 0
         with open_video(section.file.path) as (container, video):
-            packets = (each for each in section.index.packets_from(key, container, video) if each.size)
+            packets = (each for each in section.packets.packets_from(key, container, video) if each.size)
             for packet in islice(packets, len(stamps)):
                 count += 1
                 if packet.pts >= stamps[0]:  # what is shown before a key frame is made from earlier ones
@@ -136,7 +136,7 @@ class _SoundCopier:
         self._output, self._zero = output, sections[0].start
         self._sections: list[_Section] = []
         first_coding = None
-        for section in (each for each in sections if each.index):
+        for section in (each for each in sections if each.packets):
             with open_video(section.file.path) as (container, _):
                 sound = _sound_of(container)
                 if sound is None:
@@ -151,7 +151,7 @@ class _SoundCopier:
     def copy(self) -> None:
         latest = -1.0
         for section in self._sections:
-            index, first = section.index, section.frames.start
+            index, first = section.packets, section.frames.start
             assert index
             with open_video(section.file.path) as (container, video):
                 sound, origin = _sound_of(container), int(index.stamps[index.places[first]]) * video.time_base

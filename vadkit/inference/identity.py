@@ -67,6 +67,7 @@ def _find_earlier(detections: Detections, scored: Sequence[Footage]) -> dict[str
 
     match(lambda new: by_content[new.fingerprint], _is_in_place)
     match(lambda new: by_content[new.fingerprint], _has_moved)
+    match(lambda new: by_name[bare_name(new.id)], _seems_same)
     match(lambda new: by_name[bare_name(new.id)], lambda old, new: _has_grown(old, new, features))
     return found
 
@@ -82,9 +83,14 @@ def _has_moved(old: Footage, new: Footage) -> bool:
     return bare_name(old.stored_as or old.id) == bare_name(new.id) or source_state(old.source) in ("gone", "changed")
 
 
+def _seems_same(old: Footage, new: Footage) -> bool:
+    """Earlier releases recorded no fingerprint for some features, so their store or their scores must tell."""
+    if old.fingerprint or old.id != new.id or len(old.scores) != len(new.scores):
+        return False
+    return old.features == new.features or np.allclose(old.scores, new.scores, atol=1e-4)
+
+
 def _has_grown(old: Footage, new: Footage, features: StoredFeatures) -> bool:
-    if not old.fingerprint:  # someone else's arrays, as an earlier release recorded them
-        return old.id == new.id and features.folders_of(old) == features.folders_of(new)
     if old.borders[-1] > new.borders[-1] or "path" not in old.source or "path" not in new.source:
         return False
     if old.source["path"] != new.source["path"] and source_state(old.source) == "same":

@@ -155,7 +155,11 @@ def _corpus(run: Run, pieces: Sequence[Piece]) -> Corpus:
     marked = {each.fingerprint if each.fingerprint.startswith("sha256:") else each.id for each in learnt}
     labels = {label.video: label for label in corpus.labels.videos}
     tested = [each for each in run.truth if each.video in labels]
-    truth = [each for each in tested if corpus.store.meta(each.video).get("source", {}).get("fingerprint", each.video) not in marked]
+    truth = [
+        each
+        for each in tested
+        if corpus.store.meta(each.video).get("source", {}).get("fingerprint", each.video) not in marked
+    ]
     if len(truth) < len(tested):
         log.info("%d test videos have marks, so the new run is tested without them.", len(tested) - len(truth))
     train = [labels[video] for video in run.train_videos if video in labels]

@@ -73,3 +73,9 @@ def test_a_verdict_on_an_incident_outranks_a_moment_that_is_typed_later(tmp_path
     detections = write_detections(tmp_path, video := footage("a", (5, 9, 0.9)))
     marked = Marked(detections, [Mark("a", 5, 9, "normal"), Mark("a", 6, None, "event")])
     assert marked.verdict(video, video.incidents[0]) == "normal"
+
+
+def test_incidents_that_overlap_each_get_their_verdict(tmp_path):
+    video = footage("a", (5, 6, 0.9), (5, 12, 0.8), (5.5, 6.5, 0.7))
+    marked = Marked(write_detections(tmp_path, video), [Mark("a", 5, 12, "normal"), Mark("a", 5, 6, "event")])
+    assert [marked.verdict(video, found) for found in video.incidents] == ["event", "normal", "event"]

@@ -16,7 +16,7 @@ COLUMNS = (
     *("time", "x", "y", "width", "height", "reason", "excerpt", "source"),
     *("kind", "thing", "alerted", "id", "number", "camera"),
 )
-_MOST_TRACK_POINTS = 1500  # ten minutes of a box that moves at every step
+MOST_TRACK_POINTS = 1500  # ten minutes of a box that moves at every step
 
 
 class IncidentKind(StrEnum):
@@ -89,7 +89,7 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
             self,
             end=later.end,
             end_frame=later.end_frame,
-            track=(self.track + moves)[:_MOST_TRACK_POINTS],
+            track=(self.track + moves)[:MOST_TRACK_POINTS],
             score=higher.score,
             peak=higher.peak,
             box=higher.box,

@@ -1,11 +1,12 @@
 """Which videos and incidents of a detections folder have marks."""
 
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
+
+import numpy as np
 
 from vadkit.data.detections.folder import Detections
 from vadkit.data.detections.footage import Footage
@@ -18,11 +19,9 @@ from vadkit.errors import VadkitError, some
 _SLACK_SECONDS = 1.0  # people round a video's length up
 
 
-def is_about(mark: Mark, found: Incident) -> bool:
-    """Tell whether a mark lies mostly within an incident, whose ends move a little from one detection to the next."""
-    return found.start <= (mark.start + mark.last) / 2 <= found.end and (
-        2 * (min(mark.last, found.end) - max(mark.start, found.start)) >= mark.last - mark.start
-    )
+def _spans(marks: Sequence[Mark]) -> np.ndarray:
+    """Give their starts and their ends, (2, marks). One video may have thousands of marks, and of incidents."""
+    return np.array([(mark.start, mark.last) for mark in marks]).reshape(-1, 2).T
 
 
 class Names:
@@ -63,7 +62,7 @@ class Marked:
         self.parts: list[tuple[Mark, Mark]] = []  # each mark with its share of one video, which that names by id
         self._videos, self._following = detections.videos, detections.following()
         self._carried: dict[str, list[Mark]] = defaultdict(list)
-        self._verdicts: dict[str, dict[float, Verdict]] = {}
+        self._spans: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         names = Names(self._videos)
         for mark in marks:
             ids = names.find(mark.video)
@@ -106,22 +105,18 @@ class Marked:
         """Go by the last mark that spans most of it, or else that lies in it, or else that covers its peak."""
         if footage.id not in self._carried:
             return None
-        if footage.id not in self._verdicts:
-            self._verdicts[footage.id] = self._judge_all(footage)
-        return self._verdicts[footage.id].get(found.start)
-
-    def _judge_all(self, footage: Footage) -> dict[float, Verdict]:
-        """Key them by the incidents' starts. One video may have thousands of both, so each mark looks only nearby."""
-        incidents, verdicts = sorted(footage.incidents, key=lambda found: found.start), {}
-        starts, peaks = [each.start for each in incidents], [min(each.peak, footage.times[-1]) for each in incidents]
-        for mark in sorted(self._carried[footage.id], key=lambda mark: mark.verdict == "event"):
-            for start in starts[bisect_left(peaks, mark.start) : bisect_right(peaks, mark.last)]:
-                verdicts[start] = mark.verdict
-        spanning = {}
-        for mark in self.by_video.get(footage.id, ()):
-            place = bisect_right(starts, (mark.start + mark.last) / 2)
-            if place and is_about(mark, incident := incidents[place - 1]):
-                verdicts[incident.start] = mark.verdict
-                if 2 * (mark.last - mark.start) >= incident.end - incident.start:
-                    spanning[incident.start] = mark.verdict
-        return verdicts | spanning
+        own, carried = self.by_video.get(footage.id, []), self._carried[footage.id]
+        if footage.id not in self._spans:
+            self._spans[footage.id] = _spans(own), _spans(carried)
+        (starts, ends), (carried_starts, carried_ends) = self._spans[footage.id]
+        # Mostly within it is enough, since an incident's ends move a little from one detection to the next.
+        overlaps = np.minimum(ends, found.end) - np.maximum(starts, found.start)
+        is_within = 2 * overlaps >= ends - starts
+        for is_chosen in (is_within & (2 * (ends - starts) >= found.end - found.start), is_within):
+            if is_chosen.any():
+                return own[np.flatnonzero(is_chosen)[-1]].verdict
+        peak = min(found.peak, footage.times[-1])
+        covering = {
+            carried[place].verdict for place in np.flatnonzero((carried_starts <= peak) & (peak <= carried_ends))
+        }
+        return "event" if "event" in covering else next(iter(covering), None)

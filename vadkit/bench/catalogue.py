@@ -50,6 +50,7 @@ def available() -> dict[str, dict[str, dict[str, Any]]]:
             path.stem: _entry(path.read_text().partition("\n")[0].lstrip("# "), None)
             for path in sorted(SHIPPED.glob("*.toml"))
         }
-        | {"paper": _entry("all of these that the data allow, under the paper's protocol, with their tables", None)},
+        | {"paper": _entry("all of these that the data allow, under the paper's protocol, with their tables", None)}
+        | {"ped2": _entry("UCSD Ped2's usual split, from normal footage alone", None)},
         "datasets": {name: _entry(dataset.description, None) for name, dataset in DATASETS.items()},
     }

@@ -33,7 +33,7 @@ def find_grid(name: str) -> Path:
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
     if not Path(name).is_file() and name not in shipped:
         raise VadkitError(
-            f"{name}: no such file. Give a TOML file, or one of the paper's grids: {some([*shipped, 'paper'], 20)}."
+            f"{name}: no such file. Give a TOML file, paper, ped2, or one of the paper's grids: {some(shipped, 20)}."
         )
     return Path(name) if Path(name).is_file() else shipped[name]
 

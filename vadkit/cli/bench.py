@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import vadkit
+from vadkit.cli import results
 from vadkit.cli.options import key_and_value
+from vadkit.errors import check_choice
 
 EXAMPLE = """  vadkit bench grid.toml --out results/mine
   vadkit bench ratio --data adbench/Classical --override model=devnet,xgboost seeds=3
-  vadkit bench paper --data adbench --override model=xgboost    # each of the paper's tables that the data allow"""
+  vadkit bench paper --data adbench --override model=xgboost    # each of the paper's tables that the data allow
+  vadkit bench ped2 --data UCSDped2                             # UCSD Ped2, from normal footage alone"""
 
 _SHOWN = 10
 
@@ -26,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "grid",
         metavar="GRID",
-        help="a TOML file of train's options, one of the paper's grids in `vadkit list`, or paper",
+        help="a TOML file of train's options, or a name from `vadkit list`, such as paper or ped2",
     )
     add("--out", metavar="FOLDER", help="where to write (results/GRID)")
     add("--data", metavar="FOLDER", help="where the grid's paths start (the grid's own folder)")
@@ -45,11 +48,30 @@ def run(options: dict[str, Any]) -> dict[str, Any]:
     overrides = dict(options.pop("override") or ())
     grid = options.pop("grid")
     given = {key: value for key, value in options.items() if value is not None}
-    if grid != "paper" or Path(grid).is_file():
+    if grid not in ("paper", "ped2") or Path(grid).is_file():
         return vadkit.bench.run_grid(grid, **given, overrides=overrides)
     if "data" not in given:
-        raise vadkit.VadkitError("The paper's experiments need --data FOLDER, where you keep their data.")
-    return vadkit.bench.reproduce_paper(**given, overrides=overrides)
+        raise vadkit.VadkitError(f"{grid} needs --data FOLDER, where you keep its data.")
+    if grid == "paper":
+        return vadkit.bench.reproduce_paper(**given, overrides=overrides)
+    return _run_ped2(given, overrides)
+
+
+def _run_ped2(given: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    if extra := [key for key, value in given.items() if key not in ("data", "out") and value is not False]:
+        raise vadkit.VadkitError(f"ped2 is one run, and takes no --{extra[0].replace('_', '-')}. Leave it out.")
+    try:
+        settings = dict(map(key_and_value, str(overrides.pop("set", "")).split()))
+    except argparse.ArgumentTypeError as error:
+        raise vadkit.VadkitError(f"set: {error}.") from error
+    choices = {}
+    for key, value in overrides.items():
+        check_choice("A key of --override, for ped2,", key, ("backbone", "model", "seed", "device", "set"))
+        choices[key], *others = value if isinstance(value, list) else [value]
+        if others:
+            raise vadkit.VadkitError(f"ped2 is one run, and takes one {key}. Run the command for each.")
+    trained = vadkit.bench.run_ped2(given["data"], out=given.get("out"), settings=settings, **choices)
+    return results.run_result(trained, trained.metrics)
 
 
 def _describe_paper(result: dict[str, Any]) -> str:
@@ -70,6 +92,8 @@ def _describe_paper(result: dict[str, Any]) -> str:
 
 
 def describe(result: dict[str, Any]) -> str:
+    if "run" in result:
+        return results.describe(result)
     if "made" in result:
         return _describe_paper(result)
     counts = f"{result['cells']:,} cells: {result['stored']:,} already stored, {result['to_run']:,}"

@@ -29,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fps", type=float, help="the rate of the videos that --scores are of, for labels in times")
     add("--threshold", type=float, help="where false alarms and events are counted (0.5; events: the run's own)")
     add("--alignment", choices=("frame", "grid"), help="how scores meet frames (the run's own, or frame)")
-    add("--masks", metavar="FOLDER", help="the truth's masks, to judge where a scene run points (masks/ by the labels)")
+    add("--masks", metavar="FOLDER", help="the truth's masks, to judge where scores point (masks/ by a run's labels)")
+    add("--maps", metavar="FOLDER", help="with --scores and --masks, a .npy of (steps, rows, columns) for each video")
     add("--compare", metavar="OTHER", help="another run, its seeds or other scores, on the same test videos")
 
 

@@ -16,6 +16,11 @@ _ROWS = {
     "ap_trapezoid": ("frame AP, trapezoid", "", ""),
     "abnormal_auc": ("AUC in abnormal videos", "middle_abnormal_auc", "preferring the middle of each video"),
     "video_auc": ("video AUC", "", ""),
+    "macro_auc": ("mean of videos' AUCs", "", ""),
+    "padded_macro_auc": ("  padded", "", ""),
+    "eer": ("equal error rate", "", ""),
+    "rbdc": ("RBDC", "", ""),
+    "tbdc": ("TBDC", "", ""),
 }
 
 
@@ -106,7 +111,11 @@ def _validation(result: dict[str, Any]) -> list[str]:
 def _figures(result: dict[str, Any]) -> list[str]:
     lines = []
     for key, (title, baseline, meaning) in _ROWS.items():
+        if key not in result:
+            continue
         floor = result["baselines"].get(baseline)
+        if strongest := result.get("strongest_baselines", {}).get(key):
+            floor, meaning = strongest["value"], strongest["scorer"]
         beside = "" if floor is None else f"   baseline {floor:.3f}, {meaning}"
         lines.append(f"  {title:24}{_number(result[key])} {_span(result['intervals'].get(key))}{beside}".rstrip())
     lines += _papers_figures(result)
@@ -116,6 +125,11 @@ def _figures(result: dict[str, Any]) -> list[str]:
         random, middle = (result["baselines"][f"{cell}_cell_on_mask"] for cell in ("random", "middle"))
         beside = f"baseline {random:.3f}, a random cell; {middle:.3f}, the middle one"
         lines.append(f"  {'highest cell on mask':24}{_number(result['on_mask'])}   {beside}")
+    if result.get("videos_of_one_kind") and result["macro_auc"] is not None:
+        lines.append(
+            f"  Videos that are normal or anomalous throughout: {result['videos_of_one_kind']:,}. The mean of the "
+            "videos' AUCs leaves them out, and the padded mean counts each as 1."
+        )
     if result["intervals"]:
         lines.append("  In brackets: 95% intervals over resampled test videos.")
     return lines + _reasons(result)

@@ -15,7 +15,7 @@ from vadkit.data.runs.video import Run, open_video_run
 from vadkit.errors import VadkitError
 from vadkit.eval.comparing import compare_scores
 from vadkit.eval.incidents import Rule
-from vadkit.eval.places import evaluate_places
+from vadkit.eval.places import evaluate_map_files, evaluate_places, with_places
 from vadkit.eval.rows import evaluate_rows
 from vadkit.eval.score_files import load_scores
 from vadkit.eval.summary import summarise
@@ -91,7 +91,7 @@ def _evaluate_run(run: Run, alignment: str | None, threshold: float | None, mask
     result = summarise(scored, rule, threshold, run.class_scores)
     result |= {key: run.metrics[key] for key in ("validation",) if key in run.metrics}
     result |= {"calibration": chosen} if rule else {}
-    return result | where | {"baselines": result["baselines"] | where.get("baselines", {})}
+    return with_places(result, where)
 
 
 def evaluate_scores(
@@ -108,6 +108,8 @@ def evaluate_scores(
     compare: PathLike | None = None,
     threshold: float | None = None,
     fps: float | None = None,
+    maps: PathLike | None = None,
+    masks: PathLike | None = None,
 ) -> dict[str, Any]:
     """Evaluate any other program's scores, as `vadkit eval --scores` does.
 
@@ -125,7 +127,11 @@ def evaluate_scores(
         compare: A run, a folder of seeds, or more scores of the same form.
         threshold: Where false alarms and events are counted. By default it is 0.5.
         fps: The videos' frame rate, for labels that give times.
+        maps: A folder with a `.npy` of shape (frames or steps, rows, columns) for each video, for `rbdc` and `tbdc`.
+        masks: The folder of the truth's masks that those maps are judged by.
     """
+    if (maps is None) != (masks is None):
+        raise VadkitError("With --scores, --maps and --masks go together. Give both, or neither.")
     reading: dict[str, Any] = {
         "dataset": dataset,
         "convention": convention,
@@ -136,6 +142,8 @@ def evaluate_scores(
     reading |= {"normal": normal, "fps": fps}
     scored, found = _scored_files(scores, as_paths(labels), alignment, **reading)
     result = summarise(scored, threshold=threshold)
+    if maps is not None and masks is not None:
+        result = with_places(result, evaluate_map_files(scored.truth, scored.timelines, Path(maps), Path(masks)))
     if compare:
         theirs = _scored_runs(compare, alignment) or [_scored_files(compare, as_paths(labels), alignment, **reading)[0]]
         result["comparison"] = compare_scores([scored], theirs, str(compare))

@@ -59,9 +59,17 @@ def _strip(run: Run, truth: Truth, scale: Scale, auc: float | None) -> dict[str,
     }
 
 
+def _blind_timing(run: Run) -> tuple[float | None, str]:
+    """Give the best AUC within abnormal videos that a blind scorer gets, and what that scorer does."""
+    strongest = run.metrics.get("strongest_baselines", {}).get("abnormal_auc")
+    if strongest:
+        return strongest["value"], strongest["scorer"]
+    return run.metrics["baselines"].get("middle_abnormal_auc"), "preferring the middle of each video"
+
+
 def _beats_blind_timing(run: Run) -> bool | None:
     """Whether the whole interval of its AUC within abnormal videos is above a guess's. None: the labels cannot tell."""
-    own, blind = run.metrics["abnormal_auc"], run.metrics["baselines"].get("middle_abnormal_auc")
+    own, (blind, _) = run.metrics["abnormal_auc"], _blind_timing(run)
     if own is None or blind is None:
         return None
     low = (run.metrics.get("intervals", {}).get("abnormal_auc") or [own])[0]
@@ -77,7 +85,7 @@ def _may_doubt_labels(run: Run) -> bool:
 
 
 def _conclusion(run: Run) -> str:
-    own, blind = run.metrics["abnormal_auc"], run.metrics["baselines"].get("middle_abnormal_auc")
+    own, (blind, scorer) = run.metrics["abnormal_auc"], _blind_timing(run)
     if not run.truth:
         return "All the videos were used for training, so the model has not been tested."
     if own is None or blind is None:
@@ -85,7 +93,7 @@ def _conclusion(run: Run) -> str:
             "" if (auc := run.metrics["video_auc"]) is None else f"It ranks the test videos with an AUC of {auc:.3f}. "
         )
         return f"{told}The test labels cannot show whether the model knows when something happens."
-    guess = "preferring the middle of each video" if blind > 0.5 else "chance"
+    guess = scorer if blind > 0.5 else "chance"
     blind = max(blind, 0.5)
     if _beats_blind_timing(run):
         verdict = "better than"

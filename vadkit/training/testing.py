@@ -13,10 +13,11 @@ from vadkit.alarms.thresholds import default_rule
 from vadkit.data.features.timeline import Row
 from vadkit.data.labels.corpus import Corpus, open_test_corpus
 from vadkit.data.runs.calibration import Calibration
+from vadkit.data.runs.maps import MOST_MAP_VALUES, as_stored
 from vadkit.data.runs.seeds import seed_runs, summarise_seeds
 from vadkit.data.runs.video import Run, open_video_run
 from vadkit.errors import some
-from vadkit.eval.places import evaluate_places
+from vadkit.eval.places import evaluate_places, with_places
 from vadkit.eval.summary import summarise
 from vadkit.eval.videos import ScoredVideos
 from vadkit.mil.registry import load_video_model
@@ -31,21 +32,26 @@ class ScoredTests(NamedTuple):
 
     videos: ScoredVideos
     highest_cells: dict[str, np.ndarray]
+    maps: dict[str, np.ndarray]
     class_scores: dict[str, dict[str, np.ndarray]]
     predicted_classes: dict[str, str]
 
-    def entered_in(self, run: Run, calibration: Calibration | None, threshold: float | None = None) -> Run:
+    def entered_in(
+        self, run: Run, calibration: Calibration | None, threshold: float | None = None, masks: PathLike | None = None
+    ) -> Run:
         """Give the run with these videos as its tests, and their figures as its own."""
-        return replace(
+        tested = replace(
             run,
             truth=self.videos.truth,
             scores=self.videos.as_given,
             timelines=self.videos.timelines,
             metrics=summarise(self.videos, default_rule(calibration), threshold, self.class_scores),
             highest_cells=self.highest_cells,
+            maps=self.maps,
             class_scores=self.class_scores,
             predicted_classes=self.predicted_classes,
         )
+        return replace(tested, metrics=with_places(tested.metrics, evaluate_places(tested, masks)))
 
 
 def scored_rows(model: VideoModel, corpus: Corpus) -> Row:
@@ -55,6 +61,8 @@ def scored_rows(model: VideoModel, corpus: Corpus) -> Row:
 def score_tests(model: VideoModel, corpus: Corpus, alignment: str) -> ScoredTests:
     scores, timelines, highest_cells, predicted_classes = {}, {}, {}, {}
     class_scores: dict[str, dict[str, np.ndarray]] = {}
+    maps: dict[str, list[np.ndarray]] = {}
+    room_for_maps = MOST_MAP_VALUES if any(truth.intervals for truth in corpus.truth) else 0
     for label, truth in zip(corpus.split.test, corpus.truth, strict=True):
         part = part_of(corpus.store, label, model.reads, truth.frames)
         by_crop, cells = [], []
@@ -62,6 +70,9 @@ def score_tests(model: VideoModel, corpus: Corpus, alignment: str) -> ScoredTest
             by_crop.append([judgement.score] if judgement.by_crop is None else judgement.by_crop)
             if judgement.map is not None:
                 cells.append([*np.unravel_index(judgement.map.argmax(), judgement.map.shape), *judgement.map.shape])
+                room_for_maps -= judgement.map.size
+                if room_for_maps >= 0:
+                    maps.setdefault(label.video, []).append(as_stored(judgement.map))
         scores[label.video], timelines[label.video] = np.array(by_crop, np.float32), part.timeline
         if cells:
             highest_cells[label.video] = np.array(cells, np.int16)
@@ -70,7 +81,8 @@ def score_tests(model: VideoModel, corpus: Corpus, alignment: str) -> ScoredTest
         if likeliest := model.likeliest_class(part):
             predicted_classes[label.video] = likeliest
     videos = ScoredVideos(corpus.truth, scores, timelines, alignment)
-    return ScoredTests(videos, highest_cells, class_scores, predicted_classes)
+    whole_maps = {video: np.stack(own) for video, own in maps.items()} if room_for_maps >= 0 else {}
+    return ScoredTests(videos, highest_cells, whole_maps, class_scores, predicted_classes)
 
 
 def evaluate_transfer(
@@ -114,10 +126,9 @@ def evaluate_transfer(
     for each in runs:
         model = load_video_model(each, device)
         scored = score_tests(model, corpus, alignment or each.config["alignment"])
-        tested = scored.entered_in(each, Calibration.read(each, scored_rows(model, corpus)), threshold)
-        tested = replace(tested, config=each.config | {"labels": list(map(str, corpus.labels.files))})
-        result, where = tested.metrics, evaluate_places(tested, masks)
-        figures.append(result | where | {"baselines": result["baselines"] | where.get("baselines", {})})
+        calibration = Calibration.read(each, scored_rows(model, corpus))
+        relabelled = replace(each, config=each.config | {"labels": list(map(str, corpus.labels.files))})
+        figures.append(scored.entered_in(relabelled, calibration, threshold, masks).metrics)
     about = {
         "features": list(map(str, corpus.folders)),
         "split": corpus.split.method,

@@ -13,11 +13,13 @@ from scipy import stats
 from vadkit.bench.analysis.statistics import RankTest, rank_test
 from vadkit.bench.analysis.study import Study
 from vadkit.bench.cell_figures import decode_resampled
+from vadkit.eval.frame_figures import WITH_STRONGEST_BASELINE
 
 LEAST_DATA_SETS = 6  # with fewer, Wilcoxon's test cannot reach 0.05
 _MOST_TESTED = 30  # methods
 _COMPARISONS, _MOST_PAIRS = (12, 60), 2400  # the more methods there are, the fewer comparisons
 CHANCE, BY_LABEL, BY_PLACE = "chance", "video labels", "mid-video"
+STRONGEST = "strongest"  # for each figure, the best of those and of preferring the start or the end
 
 
 class Difference(NamedTuple):
@@ -45,6 +47,7 @@ def blind_figures(cells: pd.DataFrame) -> dict[str, pd.DataFrame]:
         CHANCE: pd.DataFrame({"ap": share, **halves}),
         BY_LABEL: pd.DataFrame({metric: column(f"baseline_{name}") for metric, name in by_label.items()}),
         BY_PLACE: pd.DataFrame({"abnormal_auc": column("baseline_middle_abnormal_auc")}),
+        STRONGEST: pd.DataFrame({name: column(f"baseline_strongest_{name}") for name in WITH_STRONGEST_BASELINE}),
     }
 
 

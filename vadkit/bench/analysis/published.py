@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from vadkit.bench.analysis.study import Study
@@ -64,7 +65,7 @@ def _described(study: Study) -> pd.DataFrame:
     """Give the cells, with their options as the published figures spell them."""
     cells, scenarios = study.cells, {}
     for row in cells.drop_duplicates("scenario").astype(object).to_dict("records"):
-        options: dict[Any, Any] = {key: value for key, value in row.items() if not pd.isna(value)}
+        options: dict[Any, Any] = {key: value for key, value in row.items() if np.ndim(value) == 0 and pd.notna(value)}
         labels, level = published.label_amount(options)
         scenarios[row["scenario"]] = {
             "experiment": published.experiment_of(options),

@@ -31,6 +31,8 @@ METRICS = {
     "ap": "AP",
     "abnormal_auc": "AUC in abnormal videos",
     "video_auc": "Video AUC",
+    "macro_auc": "AUC averaged over videos",
+    "eer": "Equal error rate",
     "map": "mAP",
     "class_map": "mAP by class",
     "false_alarm_rate": "False-alarm rate",
@@ -40,7 +42,7 @@ METRICS = {
     "validation_video_auc": "Video AUC on validation",
     "validation_ap": "AP on validation",
 }
-LOWER_IS_BETTER = ("false_alarm_rate", "ece")
+LOWER_IS_BETTER = ("false_alarm_rate", "ece", "eer")
 FAMILIES = {
     "score learning": ("devnet", "prenet", "deepsad"),
     "representation": ("repen", "xgbod"),

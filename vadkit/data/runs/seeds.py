@@ -17,7 +17,10 @@ log = logging.getLogger(__name__)
 
 SEEDS_VERSION = 1
 _SUMMARY_FILE = "summary.json"
-_FIGURES = ("auc", "ap", "ap_trapezoid", "abnormal_auc", "video_auc", "false_alarm_rate")
+_FIGURES = (
+    *("auc", "ap", "ap_trapezoid", "abnormal_auc", "video_auc", "false_alarm_rate"),
+    *("macro_auc", "padded_macro_auc", "eer", "rbdc", "tbdc"),
+)
 
 
 class _Summary(TypedDict):

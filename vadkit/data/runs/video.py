@@ -22,6 +22,7 @@ from vadkit.data.features.timeline import Row, Timeline
 from vadkit.data.labels.truth import Truth
 from vadkit.data.runs.figures import VideoFigures, read_figures, write_figures
 from vadkit.data.runs.folders import REMEDY, RUN_FILE, is_table_run
+from vadkit.data.runs.maps import StoredMaps, write_maps
 from vadkit.data.runs.seeds import one_run
 from vadkit.errors import VadkitError, some
 
@@ -84,6 +85,7 @@ class Run:
     predicted_classes: Mapping[str, str] = field(default_factory=dict)  # where the model tells classes apart
     # Where the model has cells, each step's highest and the size of the grid: (steps, 4) as row, column, rows, columns.
     highest_cells: Mapping[str, np.ndarray] = field(default_factory=dict)
+    maps: Mapping[str, np.ndarray] = field(default_factory=dict)  # (steps, rows, columns), of all test videos or none
     class_scores: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)  # by class and video: (rows,)
 
     @property
@@ -135,6 +137,8 @@ def write_run(run: Run, folder: Path) -> None:
     }
     publish(folder / RUN_FILE, encode_json(document))
     write_figures(folder, run.metrics)
+    if run.maps:
+        write_maps(folder, [run.maps[truth.video] for truth in run.truth])
     scores = [run.scores[truth.video] for truth in run.truth]
     with new_hdf5(folder / "scores.h5") as file:
         # Flat, because HDF5 would read the slashes of an id as groups, and `a` may stand beside `a/b`.
@@ -193,6 +197,7 @@ def open_video_run(path: PathLike) -> Run:
         metrics=read_figures(folder, VideoFigures),
         predicted_classes=document.get("predicted_classes", {}),
         highest_cells={video: cells for video, cells in highest_cells.items() if cells.any()},
+        maps=StoredMaps(folder, [each.video for each in truth]),
         class_scores={
             name: _read_rows(folder / "scores.h5", f"class_scores/{number}")
             for number, name in enumerate(document.get("scored_classes", ()))

@@ -232,3 +232,11 @@ def test_a_stored_selection_opens_whole_and_has_nothing_to_run_again():
     result = run_grid(formats / "3/grid.toml", out="stored")
     assert (result["stored"], result["to_run"], len(result["selected"])) == (4, 0, 1)
     assert read_results("stored")["ap"].notna().sum() == 2
+
+
+def test_a_video_cell_keeps_the_key_that_the_release_gave_it():
+    """A new option must not make every stored cell run again."""
+    release = Path(__file__).parents[1] / "formats/2/release"
+    Path("v.toml").write_text(f'features = "{release.as_posix()}"\nmodel = "iforest"')
+    run_grid("v.toml", out="out")
+    assert read_results("out")["key"].tolist() == ["512033fe8b55b5c90a24fd24"]

@@ -53,7 +53,7 @@ def test_the_documented_way_from_a_plugin_to_a_latex_table(capsys):
     run = vadkit.train(labels="labels.csv", model="topk:TopK", settings=settings, calibration="none")
     assert last["auc"].iloc[0] == run.metrics["auc"]
 
-    for name in re.findall(r"`([\w-]+\.tex)`", PAGE):
+    for name in re.findall(r"`([\w-]+\.tex)`", PAGE.partition("## Your own loop")[0]):
         assert r"\caption{" in Path("results/paper/tables", name).read_text()
     table, figures = (
         Path("results/paper/tables/methods.tex").read_text(),

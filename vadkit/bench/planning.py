@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vadkit._io.addresses import is_hub_address
+from vadkit._runtime.settings import plain
 from vadkit.bench.cells import Cell, Part, as_text, combinations
 from vadkit.bench.grid import PATH_KEYS, VIDEO_KEYS, Axes
 from vadkit.bench.inputs import READING, Inputs, has_cells, has_one_split, is_wsadbenchs
@@ -17,6 +18,7 @@ from vadkit.training.options import PROTOCOL_OPTIONS
 from vadkit.training.video_options import VideoOptions
 
 _COLUMN_KEYS = ("label_column", "ignore_columns", "column_kinds", "decimal", "split_column")
+_OF_THE_MODEL = ("model", "settings", "device")
 _VALIDATION_SHARE = 0.2
 
 
@@ -34,11 +36,11 @@ def _protocol_parts(axes: Axes) -> Iterator[Part]:
         options = given if is_table else {"calibration": "none", **given}
         own = {key: value for key, value in options.items() if key != "validation"}
         checked = Protocol(**own) if is_table else VideoOptions(**own)
-        columns = {key: value for key, value in asdict(checked).items() if key not in ("model", "settings", "device")}
+        columns = {key: plain(value) for key, value in asdict(checked).items() if key not in _OF_THE_MODEL}
         columns["validation"] = VideoOptions(validation=options.get("validation")).validation
         # Defaults are left out, so that an option added later leaves every key as it is.
         identity = as_text({key: value for key, value in columns.items() if value != getattr(type(checked), key, None)})
-        spelled = {key: _spelled(value) for key, value in columns.items() if isinstance(value, tuple)}
+        spelled = {key: _spelled(value) or None for key, value in columns.items() if isinstance(value, tuple)}
         yield Part(options, columns | spelled, identity, identity)
 
 
@@ -115,10 +117,10 @@ def make_plan(blocks: list[Axes], inputs: Inputs) -> Plan:
         has = {data.place: has_cells(data.options) for data in parts}
         by_kind = {kind: _tuned_and_plain(axes, kind) for kind in set(has.values())}
         for data in parts:
-            tuned, plain = by_kind[has[data.place]]
+            tuned, untuned = by_kind[has[data.place]]
             if axes.get("transfer") == [True]:
                 data = _with_targets(data, list(transferable.values()))
-            plan.cells.update((cell.key, cell) for cell in (Cell(data, *each) for each in product(own, plain)))
+            plan.cells.update((cell.key, cell) for cell in (Cell(data, *each) for each in product(own, untuned)))
             for group in _seed_groups(axes, data) if tuned else ():
                 plan.searches.extend(Search(data, group, model, axes.get("trials", [None])[0]) for model in tuned)
     return plan

@@ -18,6 +18,7 @@ _FACTORS = (
     "segments",
     "alignment",
     "smooth",
+    "ignore",
     "calibration",
     "validation",
     *sorted(PROTOCOL_OPTIONS - {"seed"}),

@@ -13,6 +13,10 @@ from vadkit.errors import VadkitError
 _STAGE = ".staged"
 
 
+class FolderTaken(VadkitError):
+    """The folder is another writer's, or holds someone else's files."""
+
+
 @contextmanager
 def writing(path: Path, stage: Path | None = None) -> Iterator[None]:
     """Refuse in words when a write to `path` fails. Files below `stage` are named as they would have been."""
@@ -35,7 +39,7 @@ def _claim(lock: Path, path: Path) -> Draft:
         lock.parent.mkdir(parents=True, exist_ok=True)
         return Draft.claim(lock, wait=False)
     except BlockingIOError:
-        raise VadkitError(f"{path}: another vadkit is writing it. Wait for that, or choose another --out.") from None
+        raise FolderTaken(f"{path}: another vadkit is writing it. Wait for that, or choose another --out.") from None
 
 
 @contextmanager

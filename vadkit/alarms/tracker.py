@@ -89,6 +89,7 @@ class Tracker:
 
     Args:
         rule: When a score makes an incident, and how incidents of every kind are merged and dropped.
+            It may be replaced between steps, as may `lag_rows`.
         identify: Gives an incident its id, when it opens.
         camera: The name that the incidents carry.
         lag_rows: How many later rows a live score waits for.
@@ -97,7 +98,7 @@ class Tracker:
     def __init__(
         self, rule: Rule, identify: Callable[[Incident], Incident], camera: str = "", lag_rows: int = 0
     ) -> None:
-        self._rule, self._identify, self._camera, self._lag_rows = rule, identify, camera, lag_rows
+        self.rule, self._identify, self._camera, self.lag_rows = rule, identify, camera, lag_rows
         self._trails: dict[_Cause, _Trail] = {}
         self._doubted: list[Step] = []  # steps that may turn out to be the start of a fault
         self._is_blind = False
@@ -106,7 +107,7 @@ class Tracker:
 
     def add(self, step: Step) -> Step:
         """Give the step with its `incidents`, and with any that it has `opened` or `closed`."""
-        alert_time = step.end + self._lag_rows * (step.end - step.start)
+        alert_time = step.end + self.lag_rows * (step.end - step.start)
         self._follow_alarms(step, alert_time)
         self._follow_score(step, alert_time)
         growing = [trail.incident for trail in self._trails.values() if trail.is_growing]
@@ -153,10 +154,10 @@ class Tracker:
             self._doubted = []
 
     def _follow_unusual(self, step: Step, alert_time: float) -> None:
-        if not self._rule.holds(step.score):
+        if not self.rule.holds(step.score):
             self._pause(_UNUSUAL, step.end)
             return
-        is_confirmed = step.score >= self._rule.threshold
+        is_confirmed = step.score >= self.rule.threshold
         alarm = Alarm(IncidentKind.UNUSUAL, step.reason or "", step.score, step.box, step.thing, is_confirmed)
         self._extend(_UNUSUAL, step, alarm, alert_time)
 
@@ -178,14 +179,14 @@ class Tracker:
         trail = self._trails.setdefault(cause, _Trail())
         trail.extend(own, is_confirmed=alarm.is_confirmed)
         incident = trail.incident
-        if incident and incident.alerted is None and self._rule.is_long_enough(incident.end - incident.start):
+        if incident and incident.alerted is None and self.rule.is_long_enough(incident.end - incident.start):
             trail.incident = self._identify(replace(incident, alerted=alert_time))
             self._opened.append(trail.incident)
 
     def _pause(self, cause: _Cause, now: float) -> None:
         if trail := self._trails.get(cause):
             trail.pause()
-            if trail.incident is None or self._rule.is_apart(now - trail.incident.end):
+            if trail.incident is None or self.rule.is_apart(now - trail.incident.end):
                 self._close(cause)
 
     def _close(self, cause: _Cause) -> None:

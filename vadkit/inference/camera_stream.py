@@ -26,6 +26,7 @@ UNFAMILIAR = (
 )
 _UNFAMILIAR_SHARE = 0.5  # of the rows
 _JUDGED_AFTER_SECONDS = 10.0  # of live footage
+_REHEARSED_ROWS = 100  # that a model which takes over is shown first, so that it knows what moves and what has stayed
 
 
 class TimedBlock(NamedTuple):
@@ -61,7 +62,11 @@ class CameraStream:
         self._model, self._camera, self._ignored, self._is_live = model, camera, ignored, is_live
         self._tracker = Tracker(rule, identify, camera, model.lag_rows)
         self._scorer: Scorer | None = None
+        self._first_size: Size = (0, 0)
         self._live_seconds, self._has_warned = 0.0, False
+        self._latest: deque[Block] = deque(maxlen=_REHEARSED_ROWS if is_live else 0)
+        self._handed_over: list[Judgement] = []  # of the rows that an earlier model was holding back
+        self._rehearsed_to_come = 0  # judgements that the scorer still owes for rows that were only shown to it
 
     @property
     def is_unfamiliar(self) -> bool:
@@ -73,15 +78,15 @@ class CameraStream:
         waiting: deque[Step] = deque()
         for block, frames, starts in blocks:
             if self._scorer is None:
-                camera = Camera(self._camera).ignoring(self._ignored, block.size)
-                self._scorer = self._model.scorer(camera, is_live=self._is_live)
+                self._first_size, self._scorer = block.size, self._new_scorer(block.size)
+            self._latest.append(block)
             for row, (seconds, has_gap) in enumerate(zip(block.seconds.tolist(), block.gaps.tolist(), strict=True)):
                 end = starts[row] + seconds
                 waiting.append(Step(starts[row], end, frames[row], frames[row + 1], 0.0, is_before_gap=has_gap))
-            for judgement in self._scorer.push(block):
+            for judgement in self._due(self._scorer.push(block)):
                 yield self._track(waiting.popleft(), judgement, block.size)
         if self._scorer and waiting:
-            for judgement in self._scorer.finish():
+            for judgement in self._due(self._scorer.finish()):
                 yield self._track(waiting.popleft(), judgement, block.size)
 
     def judge_live(self, rows: Iterable["FeatureRow"], name: str) -> Iterator[Step]:
@@ -93,11 +98,35 @@ class CameraStream:
                 log.warning("%s: %s", name, UNFAMILIAR)
             yield step
 
+    def switch_to(self, other: "CameraStream") -> None:
+        """Between two live rows, take the model, rule and ignored regions of an unused stream of the same features.
+
+        Every row is still judged once, and open incidents go on. If it raises, nothing has changed.
+        """
+        if self._scorer:
+            scorer = other._new_scorer(self._first_size)
+            judged = sum(len(scorer.push(block)) for block in self._latest)
+            self._handed_over = self._due(self._scorer.finish())
+            self._scorer, self._rehearsed_to_come = scorer, len(self._latest) - judged
+        self._model, self._ignored = other._model, other._ignored
+        self._tracker.rule, self._tracker.lag_rows = other._tracker.rule, other._tracker.lag_rows
+
     def interrupt(self) -> list[Incident]:
         """Say that the footage has ended or broken off, and give the incidents that this ends."""
         if self._scorer:
-            self._scorer.finish()
+            self._due(self._scorer.finish())
+        self._latest.clear()
         return self._tracker.finish()
+
+    def _new_scorer(self, size: Size) -> Scorer:
+        return self._model.scorer(Camera(self._camera).ignoring(self._ignored, size), is_live=self._is_live)
+
+    def _due(self, judgements: list[Judgement]) -> list[Judgement]:
+        """Give those that belong to the waiting rows, which differ from the scorer's just after a switch."""
+        rehearsed = min(self._rehearsed_to_come, len(judgements))
+        due = self._handed_over + judgements[rehearsed:]
+        self._handed_over, self._rehearsed_to_come = [], self._rehearsed_to_come - rehearsed
+        return due
 
     def _track(self, step: Step, judgement: Judgement, size: Size) -> Step:
         box = judgement.box

@@ -48,7 +48,8 @@ class CameraTile(NamedTuple):
     def is_waiting(self) -> bool:
         """Tell whether the watch has yet to take up what the page asked."""
         runs, regions = self.adjustment.runs, self.adjustment.ignore
-        return bool(runs and runs[-1] != self.status.run) or not set(regions) <= set(self.status.ignore)
+        given = self.status.given_run or self.status.run
+        return bool(runs and runs[-1] != given) or not set(regions) <= set(self.status.ignore)
 
 
 def camera_tiles(folder: Path) -> list[CameraTile]:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from vadkit._io.documents import Count, encode_json, heading, read_json, read_versioned
 from vadkit._io.drafts import SUFFIX, Draft, publish, remove_dead_drafts
-from vadkit._io.folders import locked, staged, writing
+from vadkit._io.folders import FolderTaken, locked, staged, writing
 from vadkit.data.detections.footage import Footage
 from vadkit.data.detections.incident import COLUMNS, Incident
 from vadkit.data.detections.neighbours import as_opened, as_stored
@@ -171,7 +171,7 @@ class Detections:
 def claim_detections(folder: Path) -> Iterator[Detections]:
     """Lock a folder for writing, and yield what it holds."""
     if folder.is_file() or (not (folder / SUMMARY_FILE).exists() and any((folder / name).exists() for name in _OURS)):
-        raise VadkitError(f"{folder}: holds other files, which the results would replace. Choose another --out.")
+        raise FolderTaken(f"{folder}: holds other files, which the results would replace. Choose another --out.")
     with locked(folder):
         if not (folder / SUMMARY_FILE).exists():  # so that a rerun knows the features of an interrupted one for ours
             publish(folder / SUMMARY_FILE, encode_json({**heading("detections", DETECTIONS_VERSION), "videos": []}))

@@ -25,6 +25,7 @@ class CameraStatus(msgspec.Struct, kw_only=True):
     learn_minutes_left: int | None = None
     size: tuple[Count, Count] | None = None  # of its picture, in pixels
     run: str | None = None  # the absolute path of the run that scores it now
+    given_run: str | None = None  # the one that it was told to use, from which it may since have learnt `run`
     ignore: list[Region] = []  # all that it ignores now, whoever asked for it
     refusal: str | None = None  # why its adjustment, or a changed site file, was not taken up
     open_incidents: list[str] = []  # the ids of those that have not ended
@@ -32,6 +33,9 @@ class CameraStatus(msgspec.Struct, kw_only=True):
     false_alarms_asked: float | None = None  # this and the next are an hour
     false_alarms_given: float | None = None
     not_yet_seen: list[str] = []  # such as "night"
+    warnings: list[str] = []  # what fails for the whole watch, such as a receiver that takes no alerts
+    reconnections: int = 0
+    dropped_seconds: int = 0
 
     @property
     def silent_seconds(self) -> float:

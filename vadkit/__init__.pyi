@@ -14,6 +14,7 @@ from .demo import run_demo as run_demo
 from .embedding import embed as embed
 from .errors import VadkitError as VadkitError
 from .inference.detecting import detect as detect
+from .inference.finding import find as find
 from .inference.following import follow as follow
 from .inference.predictor import open_predictor as open_predictor
 from .inference.ranking import rank_rows as rank_rows

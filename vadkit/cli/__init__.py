@@ -22,6 +22,7 @@ COMMANDS = {
     "extract": "turn videos into a store of features",
     "train": "learn from video-level labels or a table, and evaluate",
     "detect": "find incidents in new footage or a stream, or rank a table's rows",
+    "find": "search footage for what some words describe, with no run",
     "watch": "watch a site's cameras, and send alerts",
     "review": "confirm or reject incidents in a browser",
     "clip": "export one incident as an MP4",
@@ -144,6 +145,7 @@ embed_main = partial(run_command, "embed")
 eval_main = partial(run_command, "eval")
 export_main = partial(run_command, "export")
 extract_main = partial(run_command, "extract")
+find_main = partial(run_command, "find")
 forget_main = partial(run_command, "forget")
 list_main = partial(run_command, "list")
 release_main = partial(run_command, "release")

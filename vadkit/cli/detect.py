@@ -80,13 +80,19 @@ def describe(result: dict[str, Any]) -> str:
 
     if "ranked" in result:
         return describe_ranking(result)
-    incidents = result["incidents"]
     lines = [
-        f"Incidents: {len(incidents)}, in {clock(result['footage_seconds'])} of footage",
+        f"Incidents: {len(result['incidents'])}, in {clock(result['footage_seconds'])} of footage",
         f"Threshold: {result['threshold']:.3g}, {result['threshold_source']}",
         *describe_events(result["events"]),
         "",
     ]
+    return "\n".join([*lines, describe_incidents(result)])
+
+
+def describe_incidents(result: dict[str, Any]) -> str:
+    from vadkit.report.pages import clock
+
+    incidents, lines = result["incidents"], []
     for row in incidents[:_SHOWN]:
         time = spell_time(datetime.fromisoformat(row["time"])) if row.get("time") else None
         about = "  ".join(filter(None, [row["video"], time, row.get("reason")]))

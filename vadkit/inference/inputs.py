@@ -44,7 +44,7 @@ class Inputs(NamedTuple):
         log.warning("%s", message)
 
 
-def _holds_features(path: Path) -> bool:
+def holds_features(path: Path) -> bool:
     if not path.is_dir():
         return is_hub_address(path)
     if (path / STORE_FILE).exists() or is_release(path):
@@ -62,7 +62,7 @@ def _has_changed(store: Features, video: str) -> bool:
 
 def open_inputs(run: Run, paths: list[Path]) -> Inputs | None:
     """Open features that were given in place of footage, or give None for footage."""
-    if not (stores := [path for path in paths if _holds_features(path)]):
+    if not (stores := [path for path in paths if holds_features(path)]):
         return None
     if len(stores) != len(paths):
         raise VadkitError(f"{some(paths)}: some hold features and some footage. Give stores, or footage alone.")

@@ -106,7 +106,7 @@ def _enter(detections: Detections, scored: Sequence[Footage], ids: Mapping[str, 
     rescored, following, videos = set(ids.values()), detections.following(), []
     for new in scored:
         video = replace(new, id=ids[new.id], continues=ids.get(new.continues or ""))
-        video.stored_as = None if video.id == new.id else new.id
+        video.stored_as = new.stored_as or (None if video.id == new.id else new.id)
         video.incidents = [incident.identified(video.fingerprint + video.id) for incident in new.incidents]
         earlier = detections.videos.get(video.id)
         if earlier and earlier.continues in detections.videos and earlier.continues not in rescored:

@@ -28,6 +28,9 @@ VIDEO_MODELS = {
         "vadkit.scene.model:PlacesModel", "what is usual for each place, from normal footage alone, on scene"
     ),
     "cellmil": VideoModelEntry("vadkit.scene.model:CellMILModel", "places, and what video labels add to it, on scene"),
+    "words": VideoModelEntry(
+        "vadkit.mil.words_model:WordsModel", "likeness to the phrases of --event, with no training, on scene or hf:REPO"
+    ),
 }
 DEFAULT_ON_STEPS = "cellmil"  # where there are abnormal videos
 STEPS_REMEDY = "extract with --backbone scene, which learns from normal footage alone"

@@ -47,6 +47,7 @@ class _Config(TypedDict, total=False):
     losses: list[float]
     axes: str | None
     weights_files: list[str]
+    events: list[str]
     calibration: _Threshold | None
 
 

@@ -92,3 +92,10 @@ def test_without_a_source_the_cut_from_the_stream_is_handed_over(tmp_path):
     cut = write_video(tmp_path / "media" / "cut.mp4", 5)
     vadkit.export_incident(tmp_path, 1, out=tmp_path / "out.mp4")
     assert (tmp_path / "out.mp4").read_bytes() == cut.read_bytes()
+
+
+def test_an_export_replaces_no_other_of_the_same_name(tmp_path):
+    source = describe_source(write_video(tmp_path / "a.mp4", 100))
+    write_detections(tmp_path / "d", footage("a", (1, 2, 0.9), (1, 3, 0.8), seconds=4, source=source))
+    files = [vadkit.export_incident(tmp_path / "d", number, out=tmp_path, margin=0)["file"] for number in (1, 2, 1)]
+    assert files[0] == files[2] and [len(pictures(file)) for file in files] == [25, 50, 25]

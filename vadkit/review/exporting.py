@@ -1,8 +1,10 @@
 """One incident as an MP4 to hand over."""
 
+import filecmp
 import math
 import re
 from collections.abc import Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -73,11 +75,12 @@ def write_incident(detections: Detections, card: Card, out: Path, margin: float 
         file.parent.mkdir(parents=True, exist_ok=True)
         with Draft.claim(file.with_name(f".{file.name}{SUFFIX}")) as draft:
             if is_original:
-                draft.publish_bytes(file, check_inside(excerpt, detections.folder).read_bytes())
+                draft.path.write_bytes(check_inside(excerpt, detections.folder).read_bytes())
                 written = WrittenMp4(card.found.excerpt_start, is_copied=True)
             else:
                 written = _write(sources, card.found.start - margin, card.found.end + margin, draft.path, margin)
-                draft.publish(file, draft.path.stat().st_size)
+            file = file if file == out else _beside_others(file, draft.path)
+            draft.publish(file, draft.path.stat().st_size)
     return {
         "file": str(file),
         "video": card.video.id,
@@ -85,6 +88,12 @@ def write_incident(detections: Detections, card: Card, out: Path, margin: float 
         "seconds_before": round(max(0.0, card.found.start - written.start), 3),
         "copied": written.is_copied,
     }
+
+
+def _beside_others(file: Path, written: Path) -> Path:
+    """Two incidents can begin in the same second, and one must not replace the other."""
+    names = chain([file], (file.with_stem(f"{file.stem}-{number}") for number in count(2)))
+    return next(name for name in names if not name.exists() or filecmp.cmp(name, written, shallow=False))
 
 
 def _write(sources: Sequence[VideoFile], start: float, end: float, file: Path, margin: float) -> WrittenMp4:

@@ -22,7 +22,8 @@ def reading_source(video: Footage) -> Iterator[Path]:
         raise VadkitError(f"{video.id}: has no source file. Only its excerpts, if it has any, can be shown.")
     path = Path(video.source["path"])
     if state != "same":
-        raise VadkitError(f"{path}: {'is gone' if state == 'gone' else 'has changed'} since it was scored. Restore it.")
+        cause = "is gone" if state == "gone" else "has changed"
+        raise VadkitError(f"{path}: {cause} since it was scored. Restore it, or detect again if it has moved or grown.")
     try:
         yield path
     except (VadkitError, av.FFmpegError) as error:

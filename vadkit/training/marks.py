@@ -81,7 +81,7 @@ def _read(run: Run, given: Sequence[Path]) -> tuple[list[Piece], dict[str, Path]
     kept, records = read_kept_pieces(run), run.config.get("marks", ())
     origins = {record.get("digest", record["file"]): _file_of(run, record) for record in records}
     if not kept and (gone := {file for file in origins.values() if not file.is_file()}):
-        log.warning("%s: is gone, and an earlier release kept no copy, so the new run forgets its marks.", some(gone))
+        log.warning("%s: is gone, and the run holds no copy, so the new run forgets its marks.", some(gone))
     files = [*(file for file in origins.values() if file.is_file()), *given]
     pieces: list[Piece] = []
     withdrawn: set[str] = set()

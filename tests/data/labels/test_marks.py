@@ -70,6 +70,14 @@ def test_what_a_spreadsheet_garbled_is_restored(path):
     assert "0001,2,5,event" in path.read_text()
 
 
+def test_a_garbled_row_does_not_bring_back_a_mark_that_was_undone(path):
+    change(path, [mark := Mark("0001", 1, 2, "event")])
+    opened = path.read_text()
+    change(path, [A], [mark])
+    path.write_text(opened.replace("0001", "1"))
+    assert secure_marks(path) == [A]
+
+
 def test_a_failed_write_changes_nothing(path, monkeypatch):
     def publish(path, _content):
         raise OSError(errno.ENOSPC, "No space left on device", str(path))

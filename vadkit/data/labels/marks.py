@@ -197,7 +197,8 @@ class _MarksFile:
 
     def _merged(self) -> list[Mark]:
         latest, saved = self.history.latest(), set(self.rows.values())
-        missing = {_comparable(mark): mark for mark in latest if mark not in saved}
+        known = [mark for change in self.history.changes for mark in change.added]
+        missing = {_comparable(mark): mark for mark in known if mark not in saved}
         marks = [mark if mark in latest else self._restored(line, missing) for line, mark in self.rows.items()]
         added: dict[Mark, None] = {}
         removed: set[Mark] = set()

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import vadkit
+from tests.bench.test_grids import write_wsadbench_release
 from tests.helpers import write_table
 from vadkit.bench import read_results, run_grid
 from vadkit.bench.analysis.published import (
@@ -165,12 +166,22 @@ def test_one_command_makes_the_papers_tables_that_the_data_allow_and_names_the_r
     command = ["bench", "paper", "--data", "data", "--override", "seeds=1"]
     assert main([*command, "model=XGBoost", "experiment=count,video,foundation"]) == 0
     printed = capsys.readouterr().out
-    assert printed.startswith("7 cells") and "Made: Table 24, 30, 47, 48, 49, 50, 51, 52, 53, 54, 55\n" in printed
+    assert (
+        printed.startswith("7 cells") and "Made: Table 24, 30, 47, 48, 49, 50, 51, 52, 53, 54, 55 (counts)\n" in printed
+    )
     assert all(text in printed for text in ("NLP_by_RoBERTa", "CV_by_I3D", "none of the chosen", "passed over: 1"))
-    links = re.findall(r'href="([^":]+)"', Path("results/wsadbench/report.html").read_text())
+    links = re.findall(r'href="([^":#]+)"', Path("results/wsadbench/report.html").read_text())
     assert links and all(Path("results/wsadbench", link).exists() for link in links)
     assert set(read_results("results/wsadbench/count")["protocol"]) == {"paper"}
     own = {"model": ["xgboost", "auto"], "experiment": "count", "seeds": 1}
     planned = vadkit.bench.reproduce_paper("data", overrides=own, dry_run=True)
     assert (planned["stored"], planned["to_run"]) == (7, 7)
     assert main([*command, "label_ratio=0.1"]) == main([*command, "--out", "results/wsadbench/count"]) == 2
+
+
+def test_the_same_command_finds_wsadbenchs_video_features():
+    write_wsadbench_release(Path("data/video/CV_by_I3D/UCF_Crime"))
+    result = vadkit.bench.reproduce_paper("data", overrides={"model": "iforest", "seeds": 1}, progress=False)
+    assert [each["label"] for each in result["made"]] == ["Table 7 (video)", "Table 58"]
+    beside = pd.read_csv("results/wsadbench/broadcast/tables/published.csv")
+    assert beside[["dataset", "method"]].to_numpy().tolist() == [["ucf-crime", "iforest"]] * 2

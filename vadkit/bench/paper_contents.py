@@ -24,8 +24,12 @@ _MEANS = {
 }
 
 
-def _table(number: int, subject: str, experiment: str, modalities: tuple[str, ...], name: str) -> tuple[int, Exhibit]:
-    return number, Exhibit(f"Table {number}", subject, experiment, modalities, f"tables/{name}.tex")
+def _table(
+    number: int, subject: str, experiment: str, modalities: tuple[str, ...], name: str, part: str = ""
+) -> tuple[int, Exhibit]:
+    """`part` tells apart the halves of a table that takes two experiments."""
+    label = f"Table {number} ({part})" if part else f"Table {number}"
+    return number, Exhibit(label, subject, experiment, modalities, f"tables/{name}.tex")
 
 
 def _tables() -> list[Exhibit]:
@@ -35,8 +39,8 @@ def _tables() -> list[Exhibit]:
         _table(4, "methods by backbone", "video", _VIDEO, "auc"),
         _table(5, correlations.format("all"), "ratio", _TABULAR, "correlations-6"),
         _table(6, "AP gained by Cleanlab", "cleanlab", _TABULAR, "cleanlab"),
-        _table(7, "row methods on video", "broadcast", _VIDEO, "ap"),
-        _table(7, "bag methods on tables", "bags", _TABULAR, "ap"),
+        _table(7, "row methods on video", "broadcast", _VIDEO, "ap", "video"),
+        _table(7, "bag methods on tables", "bags", _TABULAR, "ap", "tables"),
         _table(11, "calibration error", "calibration", _TABULAR, "ece"),
         _table(12, "foundation models", "foundation", _TABULAR, "ap"),
         _table(13, "means of the video results", "video", _VIDEO, "auc"),
@@ -56,7 +60,8 @@ def _tables() -> list[Exhibit]:
             tables.append(_table(number, subject, experiment, (modality,), metric.lower()))
     for number, modality in enumerate(_ROWS, 55):
         for experiment in ("ratio", "count"):
-            tables.append(_table(number, f"mean AP by label {experiment}, {modality}", experiment, (modality,), "ap"))
+            subject = f"mean AP by label {experiment}, {modality}"
+            tables.append(_table(number, subject, experiment, (modality,), "ap", f"{experiment}s"))
     number = 35
     for experiment, amounts in (("ratio", _RATIOS), ("count", _COUNTS)):
         for metric in ("AP", "AUC"):

@@ -76,7 +76,7 @@ def _run_ped2(given: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any
 
 def _describe_paper(result: dict[str, Any]) -> str:
     def labels(entries: list[dict[str, Any]]) -> str:
-        tables = dict.fromkeys(each["label"].split()[1] for each in entries if each["label"].startswith("Table"))
+        tables = [each["label"].removeprefix("Table ") for each in entries if each["label"].startswith("Table")]
         figures = [f"the figure of {each['subject']}" for each in entries if each["label"].startswith("Figure")]
         return "; ".join([f"Table {', '.join(tables)}", *figures] if tables else figures)
 

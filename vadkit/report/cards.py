@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from vadkit.data.clock_time import time_at
 from vadkit.data.detections.folder import Detections
 from vadkit.data.detections.footage import Footage
-from vadkit.data.detections.incident import Incident
+from vadkit.data.detections.incident import MOST_TRACK_POINTS, Incident
 from vadkit.data.detections.marked import Marked
 from vadkit.report.pages import Scale, strip_path
 
@@ -38,39 +38,39 @@ class Span(NamedTuple):
 
 class Card(NamedTuple):
     video: Footage  # in which it starts
-    found: Incident
+    incident: Incident
     spans: Sequence[Span] = ()
 
     @property
     def number(self) -> int:
-        return self.found.number
+        return self.incident.number
 
     @property
     def time(self) -> datetime | None:
-        return self.video.began and time_at(self.video.began, self.found.start)
+        return self.video.began and time_at(self.video.began, self.incident.start)
 
 
 def cards_of(detections: Detections) -> list[Card]:
     following = detections.following()
     cards = []
-    for video, found in detections.ranked():
+    for video, incident in detections.ranked():
         spans: list[Span] = []
-        for part, start, end in video.stretches(found.start, found.end, following):
+        for part, start, end in video.stretches(incident.start, incident.end, following):
             offset = spans[-1].offset + spans[-1].video.times[-1] - part.times[0] if spans else 0.0
             spans.append(Span(part, start, min(end, part.times[-1]), offset))
-        cards.append(Card(video, found, spans))
+        cards.append(Card(video, incident, spans))
     return cards
 
 
 def has_outgrown_verdict(card: Card, marked: Marked) -> bool:
     """Tell whether it went on after it was called a false alarm, so that nobody has seen the rest."""
     marks = [mark for mark in marked.by_video.get(card.video.id, ()) if mark.verdict == "normal" and mark.end]
-    ends = [mark.last for mark in marks if abs(mark.start - card.found.start) < 1e-2]
-    return bool(ends) and card.found.end - max(ends) > _UNSEEN_SECONDS
+    ends = [mark.last for mark in marks if abs(mark.start - card.incident.start) < 1e-2]
+    return bool(ends) and card.incident.end - max(ends) > _UNSEEN_SECONDS
 
 
 def state_of(card: Card, marked: Marked) -> State:
-    verdict = marked.verdict(card.video, card.found)
+    verdict = marked.verdict(card.video, card.incident)
     if verdict == "event":
         return "confirmed"
     return "false alarm" if verdict and not has_outgrown_verdict(card, marked) else "unreviewed"
@@ -82,10 +82,10 @@ def with_media_in(card: Card, *folders: Path) -> Card:
     def exists(file: str | None) -> bool:
         return bool(file) and any((folder / str(file)).is_file() for folder in folders)
 
-    files = {round(seconds, 1): (file, seconds) for file, seconds in card.found.stills if exists(file)}
-    excerpt = card.found.excerpt if exists(card.found.excerpt) else None
+    files = {round(seconds, 1): (file, seconds) for file, seconds in card.incident.stills if exists(file)}
+    excerpt = card.incident.excerpt if exists(card.incident.excerpt) else None
     stills = tuple(files[key] for key in sorted(files))
-    return card._replace(found=replace(card.found, excerpt=excerpt, stills=stills))
+    return card._replace(incident=replace(card.incident, excerpt=excerpt, stills=stills))
 
 
 class Band(NamedTuple):
@@ -174,18 +174,21 @@ SourceClip = Callable[[Footage, float], Clip | None]  # how a page reaches a who
 
 def _track_of(card: Card) -> list[list[float]]:
     """Give each second at which the box changes, and the new box in shares of the picture. An empty one is none."""
-    found, size = card.found, card.video.size
-    if not (found.box and all(size)):
+    incident, size = card.incident, card.video.size
+    if not (incident.box and all(size)):
         return []
-    if found.track:
-        track = [*found.track, (found.end, 0, 0, 0, 0)]
+    if incident.track:
+        is_cut_off = len(incident.track) >= MOST_TRACK_POINTS
+        track = [*incident.track, (incident.track[-1][0] if is_cut_off else incident.end, 0, 0, 0, 0)]
     else:  # an earlier release kept only the peak's box, which is wrong at any other time
-        track = [(found.peak - _PEAK_SECONDS, *found.box), (found.peak + _PEAK_SECONDS, 0, 0, 0, 0)]
+        track = [(incident.peak - _PEAK_SECONDS, *incident.box), (incident.peak + _PEAK_SECONDS, 0, 0, 0, 0)]
     return (np.array(track) / (1, *size, *size)).round(4).tolist()
 
 
 def _excerpt_as_it_is(card: Card) -> list[Clip]:
-    return [Clip(src=card.found.excerpt, start=card.found.excerpt_start, end=None)] if card.found.excerpt else []
+    return (
+        [Clip(src=card.incident.excerpt, start=card.incident.excerpt_start, end=None)] if card.incident.excerpt else []
+    )
 
 
 def playlist_of(
@@ -195,12 +198,12 @@ def playlist_of(
     if not isinstance(shown, Card):
         whole = source_clip(shown, 0.0)
         return {"begin": shown.times[0], "stop": shown.times[-1], "clips": [whole] if whole else [], "track": []}
-    found, last = shown.found, shown.spans[-1]
+    incident, last = shown.incident, shown.spans[-1]
     sources = [source_clip(span.video, span.offset) for span in shown.spans]
     return {
-        "begin": max(shown.video.times[0], found.start - _MARGIN_SECONDS),
-        "stop": max(found.end, min(found.end + _MARGIN_SECONDS, last.video.times[-1] + last.offset)),
-        "incident": [found.start, found.end],
+        "begin": max(shown.video.times[0], incident.start - _MARGIN_SECONDS),
+        "stop": max(incident.end, min(incident.end + _MARGIN_SECONDS, last.video.times[-1] + last.offset)),
+        "incident": [incident.start, incident.end],
         "clips": [*excerpt_clips(shown), *filter(None, sources)],
         "track": _track_of(shown),
     }

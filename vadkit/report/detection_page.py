@@ -12,6 +12,7 @@ from vadkit.data.detections.marked import Marked
 from vadkit.errors import VadkitError
 from vadkit.report.cards import Clip, bands_of, cards_of, curve_of, playlist_of, state_of, with_media_in
 from vadkit.report.pages import write_page
+from vadkit.video.sources import source_state
 
 MAX_EXCERPTS, MAX_CARDS = 200, 2000
 _BROWSER_ENDINGS = ".mp4", ".m4v", ".mov", ".webm", ".mkv"
@@ -30,7 +31,7 @@ def read_marks_or_fault(detections: Detections) -> Marked:
 def _source_clip(folder: Path, video: Footage, offset: float) -> Clip | None:
     """Link to the video's own file, for the moments that no excerpt holds. The browser may not know its codec."""
     path = Path(video.source.get("path", ""))
-    if path.suffix.lower() not in _BROWSER_ENDINGS or not path.is_file():
+    if path.suffix.lower() not in _BROWSER_ENDINGS or source_state(video.source) != "same":
         return None
     link = quote(os.path.relpath(path, folder), errors="surrogateescape")
     return Clip(src=link, start=video.times[0] + offset, end=video.times[-1] + offset)

@@ -28,7 +28,7 @@ MARGIN_SECONDS = 2.0
 
 def _name(card: Card) -> str:
     """Give the camera and the time of day or, where that is unknown, the video and the time within it."""
-    minutes, tenths = divmod(round(card.found.start * 10), 600)
+    minutes, tenths = divmod(round(card.incident.start * 10), 600)
     within = f"{card.video.id}_{minutes // 60}h{minutes % 60:02}m{tenths / 10:04.1f}s"
     name = f"{card.video.camera or card.video.id}_{card.time:%Y-%m-%d_%H-%M-%S%z}" if card.time else within
     return re.sub(r"[^\w.+-]+", "-", name).encode()[-200:].decode(errors="ignore").lstrip("-+.") + ".mp4"
@@ -54,7 +54,7 @@ def _around(detections: Detections, video: Footage, start: float, end: float) ->
 def _files(detections: Detections, card: Card, margin: float) -> list[VideoFile]:
     """Give the files that show the incident and its margins, on the clock of the one in which it starts."""
     files = []
-    start, end = card.found.start, card.found.end
+    start, end = card.incident.start, card.incident.end
     for video, offset in _around(detections, card.video, start - margin, end + margin):
         is_margin = video.times[-1] + offset <= start + 0.05 or video.times[0] + offset >= end - 0.05
         if video is card.video or not is_margin or source_state(video.source) == "same":
@@ -65,7 +65,7 @@ def _files(detections: Detections, card: Card, margin: float) -> list[VideoFile]
 
 def write_incident(detections: Detections, card: Card, out: Path, margin: float = MARGIN_SECONDS) -> dict[str, Any]:
     file = out if out.suffix.lower() == ".mp4" else out / _name(card)
-    excerpt = detections.folder / (card.found.excerpt or "")
+    excerpt = detections.folder / (card.incident.excerpt or "")
     # What watch cuts from a stream is all the original that there is.
     is_original = excerpt.suffix == ".mp4" and excerpt.is_file() and source_state(card.video.source) != "same"
     sources = [] if is_original else _files(detections, card, margin)
@@ -76,16 +76,16 @@ def write_incident(detections: Detections, card: Card, out: Path, margin: float 
         with Draft.claim(file.with_name(f".{file.name}{SUFFIX}")) as draft:
             if is_original:
                 draft.path.write_bytes(check_inside(excerpt, detections.folder).read_bytes())
-                written = WrittenMp4(card.found.excerpt_start, is_copied=True)
+                written = WrittenMp4(card.incident.excerpt_start, is_copied=True)
             else:
-                written = _write(sources, card.found.start - margin, card.found.end + margin, draft.path, margin)
+                written = _write(sources, card.incident.start - margin, card.incident.end + margin, draft.path, margin)
             file = file if file == out else _beside_others(file, draft.path)
             draft.publish(file, draft.path.stat().st_size)
     return {
         "file": str(file),
         "video": card.video.id,
-        "start": card.found.start,
-        "seconds_before": round(max(0.0, card.found.start - written.start), 3),
+        "start": card.incident.start,
+        "seconds_before": round(max(0.0, card.incident.start - written.start), 3),
         "copied": written.is_copied,
     }
 
@@ -122,7 +122,7 @@ def export_incident(
     """
     detections = Detections.read(Path(folder))
     wanted = str(incident).removeprefix("#")
-    card = next((card for card in cards_of(detections) if wanted in (str(card.number), card.found.id)), None)
+    card = next((card for card in cards_of(detections) if wanted in (str(card.number), card.incident.id)), None)
     if card is None:
         raise VadkitError(f"{folder}: has no incident {incident}. Give a number or an id from its incidents.csv.")
     if not (margin >= 0 and math.isfinite(margin)):

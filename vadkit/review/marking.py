@@ -33,7 +33,7 @@ def spell_mark(mark: Mark) -> str:
 
 def _is_verdict_on(mark: Mark, card: Card) -> bool:
     """Tell a verdict on the incident, even as it was earlier, from something typed inside it or over much more."""
-    start, end = card.found.start, card.found.end
+    start, end = card.incident.start, card.incident.end
     overlap = min(mark.last, end) - max(mark.start, start)
     if abs(mark.start - start) < 1e-2 and 0 < overlap >= (mark.last - mark.start) / 2:
         return True
@@ -59,9 +59,9 @@ class MarkEditor:
 
     def judge(self, card: Card, verdict: Verdict, shown_end: float) -> Outcome:
         """Mark an incident as far as the page showed it. An earlier verdict gives way, and passes on its note."""
-        found, video = card.found, card.video.id
-        end = round(min(found.end, shown_end), 3)
-        new = Mark(escape_bytes(video), round(found.start, 3), end, verdict, found.box)
+        incident, video = card.incident, card.video.id
+        end = round(min(incident.end, shown_end), 3)
+        new = Mark(escape_bytes(video), round(incident.start, 3), end, verdict, incident.box)
         before = self._folder.now()
         earlier = [mark for mark in before.marked.by_video.get(video, ()) if _is_verdict_on(mark, card)]
         changed = [replace(mark, verdict=verdict, end=max(mark.last, end)) for mark in earlier]

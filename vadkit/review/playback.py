@@ -30,13 +30,13 @@ def source_clip(video: Footage, offset: float) -> Clip | None:
 
 def excerpt_clips(folder: Path, card: Card) -> list[Clip]:
     """A watch's MP4 grows under one name, and holds the camera's own packets, whose codec a browser may not know."""
-    excerpt, start = card.found.excerpt, card.found.excerpt_start
+    excerpt, start = card.incident.excerpt, card.incident.excerpt_start
     if not excerpt:
         return []
     src = f"{excerpt}?version={hash(file_state(folder / excerpt))}"
     clips = [Clip(src=src, start=start, end=None)]
     if excerpt.endswith(".mp4"):
-        end = card.video.times[-1]
+        end = card.incident.excerpt_end or card.video.times[-1]
         clips.append(Clip(src=f"{src}&part=PART", start=start, end=end, part_seconds=PART_SECONDS, zero=start))
     return clips
 

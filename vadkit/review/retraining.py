@@ -101,7 +101,7 @@ class Retrainer:
     def _train(self, training: Training, options: list[str]) -> None:
         try:
             result = json.loads(self._run_command(training, options))
-            training.effects = msgspec.convert(result["changes"].get("marks", []), list[MarkEffect])
+            training.effects = msgspec.convert(result["changes"]["marks"], list[MarkEffect])
         except (VadkitError, OSError, ValueError) as error:
             training.failure = str(error)
         finally:

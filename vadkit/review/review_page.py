@@ -38,7 +38,7 @@ def _video(item: Item) -> Footage:
 
 
 def _seconds(item: Item) -> tuple[float, float]:
-    return (item.found.start, item.found.end) if isinstance(item, Card) else (item.times[0], item.times[-1])
+    return (item.incident.start, item.incident.end) if isinstance(item, Card) else (item.times[0], item.times[-1])
 
 
 def _days(item: Item) -> list[str]:
@@ -144,7 +144,7 @@ class ReviewPage:
     def _passes(self, item: Item) -> bool:
         if isinstance(item, Card):
             state, kind = self.filters["state"].value, self.filters["kind"].value
-            if state not in ("all", self.snapshot.state(item)) or kind not in ("all", item.found.kind):
+            if state not in ("all", self.snapshot.state(item)) or kind not in ("all", item.incident.kind):
                 return False
         return self._is_in_scope(item)
 
@@ -156,7 +156,7 @@ class ReviewPage:
         with suppress(KeyError, ValueError):
             seconds = float(query["at"])
             for card in self.snapshot.cards:
-                if card.video is video and card.found.start - 1e-3 <= seconds < card.found.end:
+                if card.video is video and card.incident.start - 1e-3 <= seconds < card.incident.end:
                     return card
         return video
 
@@ -186,7 +186,7 @@ class ReviewPage:
     def is_open(self, item: Item) -> bool:
         """Tell whether a watch that is alive says that the incident goes on."""
         living = (tile for tile in self.tiles if tile.state not in ("silent", "stopped"))
-        return isinstance(item, Card) and any(item.found.id in tile.status.open_incidents for tile in living)
+        return isinstance(item, Card) and any(item.incident.id in tile.status.open_incidents for tile in living)
 
     def link(self, item: Item | None = None, **changes: object) -> str:
         query: dict[str, object] = dict(self._chosen_filters)

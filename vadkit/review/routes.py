@@ -167,7 +167,7 @@ def _add_footage(app: Flask, folder: LiveFolder) -> None:
     @app.get(f"/{MEDIA}/<path:name>")
     def media(name: str) -> Response:
         file = f"{MEDIA}/{name}"
-        if not any(file in card.found.media for card in folder.now().cards) or not (folder.path / file).is_file():
+        if not any(file in card.incident.media for card in folder.now().cards) or not (folder.path / file).is_file():
             abort(404)
         path, part = check_inside(folder.path / file, folder.path), request.args.get("part", type=int)
         if part is None:

@@ -1,15 +1,26 @@
 """A store from an earlier release: what that misread is read again, and the rest is left as it is."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import vadkit
 from tests.helpers import extract, write_video
+from vadkit.extract.planning import is_finished
 from vadkit.video.process import Decoder
+from vadkit.video.sources import Source
 
+FORMATS = Path(__file__).parents[1] / "formats"
 GAP = [*range(10), *range(1010, 1050)]
+
+
+def test_a_stored_video_is_finished_only_if_it_names_this_reader(tmp_path):
+    video = FORMATS / "1" / "videos" / "normal" / "0.mp4"
+    assert is_finished(shutil.copytree(FORMATS / "4" / "store", tmp_path / "new"), Source("0", video), None)
+    assert not is_finished(shutil.copytree(FORMATS / "1" / "store", tmp_path / "old"), Source("normal/0", video), None)
 
 
 def test_only_the_videos_that_may_be_wrong_are_read_again_and_only_once(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from tests.helpers import SCENE, decode_here, extract, frame_number, numbered_fr
 from vadkit import open_features
 from vadkit.data.features.timeline import Row, Timeline
 from vadkit.video import worker
+from vadkit.video.cutting import Cut, Cutter
 from vadkit.video.messages import Request
 
 FRAMES, GOP = 100, 10
@@ -127,6 +128,8 @@ def test_the_times_within_a_clip_follow_a_gap_and_a_very_long_one_is_named(clean
 def test_a_video_with_a_gap_ends_one_usual_frame_after_its_last(tmp_path, name):
     path = write_video(tmp_path / name, 50, times=[*range(10), *range(25 * 39599 + 10, 25 * 39599 + 50)], bf="0")
     assert read(path)[1]["seconds"] == pytest.approx(39599 + 50 / 25, abs=1e-3)
+    first, second, *_ = Cutter(Cut()).pieces(worker.open_reader(Request(path)).frames())
+    assert first.end == pytest.approx(second.start)
 
 
 def test_damage_at_the_end_fills_no_gap_long_before_it(tmp_path):

@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 
 def confirm_old_videos(store: Path, sources: Sequence[Source], fps: float | None) -> list[Source]:
     """Give the old videos whose features are right, and bring their descriptions up to date."""
-    old = {source: meta for source in sources if (meta := _old_meta(store, source, fps))}
+    metas = {source: _old_meta(store, source, fps) for source in sources}
+    old = {source: meta for source, meta in metas.items() if meta}
     confirmed = []
 
     def confirm(decoder: Decoder, source: Source) -> None:

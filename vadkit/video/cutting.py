@@ -2,14 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise
+from statistics import median
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from vadkit.data.features.steps import no_looks, no_tracks
 from vadkit.data.features.timeline import ASSUMED_FPS, CLIP_FRAMES
-from vadkit.video.readers.base import Frame
+from vadkit.video.readers.base import Frame, last_frame_seconds
 from vadkit.video.sampling import Sampler, Sampling
 
 
@@ -68,32 +69,33 @@ class _ClipCutter:
         # Whether a clip is still depends on those before it, wanted or not.
         self._first_seen = 0 if cut.sampling.skips_still else first_frame
         self._pixels: dict[int, np.ndarray] = {}
-        self._start_frame = self._count = 0
-        self._start = self._interval = 0.0
+        self._times: list[float] = []  # of the clip's frames so far
+        self._start_frame, self._interval = 0, 0.0
 
     def push(self, frame: Frame) -> list[Piece]:
         """Convert only the frames that a backbone sees, each while it is fresh in the processor's cache."""
         self._latest = frame
-        if not self._count:
-            self._start = frame.seconds or 0.0
-        if self._count in self._used and self._start_frame >= self._first_seen:
-            self._pixels[self._count] = self._sampler.shrink(frame.to_rgb())
-        self._count += 1
-        return self.finish() if self._count == CLIP_FRAMES else []
+        place = len(self._times)
+        if place in self._used and self._start_frame >= self._first_seen:
+            self._pixels[place] = self._sampler.shrink(frame.to_rgb())
+        self._times.append(frame.seconds or 0.0)
+        return self.finish() if len(self._times) == CLIP_FRAMES else []
 
     def finish(self) -> list[Piece]:
         """A short last clip repeats its last frame."""
-        count, pixels, start_frame = self._count, self._pixels, self._start_frame
-        self._count, self._pixels, self._start_frame = 0, {}, start_frame + count
+        times, pixels, start_frame = self._times, self._pixels, self._start_frame
+        count, runs = len(times), []
+        self._times, self._pixels, self._start_frame = [], {}, start_frame + count
         if not count:
             return []
-        last, runs = self._latest.seconds or 0.0, []
-        self._interval = (last - self._start) / (count - 1) if count > 1 else self._interval
+        if count > 1:
+            usual = median(later - earlier for earlier, later in pairwise(times))
+            self._interval = last_frame_seconds(mean=(times[-1] - times[0]) / (count - 1), usual=usual)
         if self._used and start_frame >= self._first_seen:
             if max(self._used) >= count and count - 1 not in pixels:
                 pixels[count - 1] = self._sampler.shrink(self._latest.to_rgb())
             runs = self._sampler.pack([pixels[min(index, count - 1)] for index in self._used])
-        return [Piece(start_frame, self._start_frame, self._start, last + self._interval, self._size, runs, [])]
+        return [Piece(start_frame, self._start_frame, times[0], times[-1] + self._interval, self._size, runs, [])]
 
 
 class Cutter:

@@ -5,6 +5,7 @@ divided into blocks that are used again and again, since fresh pages cost more t
 """
 
 import ctypes
+import math
 import mmap
 import os
 import pickle
@@ -71,8 +72,13 @@ class Packer:
         pickled = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
         arrays, end = [], _ALIGNMENT
         for buffer in buffers:
-            arrays.append((start := end + -end % _ALIGNMENT, end := start + buffer.raw().nbytes))
-        if end < _LEAST_BYTES or self._memory is None or (block := self._free_block(self._memory, end)) is None:
+            start = math.ceil(end / _ALIGNMENT) * _ALIGNMENT
+            end = start + buffer.raw().nbytes
+            arrays.append((start, end))
+        if end < _LEAST_BYTES or self._memory is None:
+            return message
+        block = self._free_block(self._memory, end)
+        if block is None:
             return message
         self._memory[block] = 1
         for buffer, (start, end) in zip(buffers, arrays, strict=True):

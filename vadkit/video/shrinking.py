@@ -1,6 +1,7 @@
 """Making a large frame as small as its recipe wants, before it leaves the decoder's process."""
 
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import cv2
@@ -50,10 +51,11 @@ class ExactShrinker:
         rows, bands = rgb.reshape(height, -1), _bands(height, self._size[0])
         if rows.shape == self._before.shape:  # a codec repeats whatever stood still, bit for bit
             bands = [band for band in bands if _differ(rows[band.inputs], self._before[band.inputs])]
-        places = [row for band in bands for row in range(band.outputs.start, band.outputs.stop)]
+        places = list(chain.from_iterable(range(band.outputs.start, band.outputs.stop) for band in bands))
         low, done = np.empty((len(places), 3 * width), np.float32), 0
         for inputs, _, weights in bands:  # a band's floats stay in the processor's cache, where a frame's would not
-            np.matmul(weights, rows[inputs].astype(np.float32), out=low[done : (done := done + len(weights))])
+            np.matmul(weights, rows[inputs].astype(np.float32), out=low[done : done + len(weights)])
+            done += len(weights)
         small: np.ndarray = np.empty((done, 3 * self._size[1]), np.float32)
         for inputs, outputs, weights in _bands(width, self._size[1], 3):
             np.matmul(low[:, inputs], weights.T, out=small[:, outputs])

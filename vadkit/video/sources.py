@@ -71,7 +71,8 @@ def frame_files(folder: Path) -> tuple[list[Path], list[Path]]:
         number = tuple(map(int, _NUMBER.findall(str(path.relative_to(folder)) if numbers_restart else path.stem)))
         if patterns[path] == commonest and frames.setdefault(number, path) != path:
             raise VadkitError(f"{frames[number].name} and {path.name} are the same frame. Remove one.")
-    return [frames[number] for number in sorted(frames)], [p for p in images if patterns[p] != commonest]
+    others = [path for path in images if patterns[path] != commonest]
+    return [frames[number] for number in sorted(frames)], others
 
 
 def _videos_below(folder: Path, others: list[Path], parents: frozenset[Path] = frozenset()) -> Iterator[Path]:

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from itertools import islice
+from itertools import chain, islice
 
 import torch
 from torch import Tensor, nn
@@ -81,7 +81,7 @@ class TorchEngine(Engine):
 
     def _batches(self, clips: Sequence[Sequence[Tensor]]) -> Iterator[Tensor]:
         """Yield views (B, 3, T, H, W), channels last, resizing a clip only when its turn comes."""
-        views = (cut(clip, view) for clip in map(self._preprocess, clips) for view in self._views)
+        views = chain.from_iterable(map(self._views_of, clips))
         left = len(clips) * len(self._views)
         while left:
             # Powers of two keep the shapes few, and cuDNN tunes its kernels for each shape.
@@ -90,6 +90,10 @@ class TorchEngine(Engine):
             with self._timing("transfer"):
                 batch = torch.stack([view.movedim(0, -1) for view in islice(views, size)])
             yield batch.movedim(-1, 1)
+
+    def _views_of(self, runs: Sequence[Tensor]) -> list[Tensor]:
+        clip = self._preprocess(runs)
+        return [cut(clip, view) for view in self._views]
 
     def _forward(self, batch: Tensor) -> Tensor:
         self._raise_if_stopping()

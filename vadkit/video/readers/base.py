@@ -1,5 +1,6 @@
 """What every decoder provides."""
 
+import math
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
@@ -38,7 +39,7 @@ class Reader:
         self.created: datetime | None = None  # by the container, known once it is opened
         self.pixel_aspect = 1.0  # an upright pixel's width over its height, known from the first frame on
         self.start_seconds = 0.0  # what a player's clock shows at the first frame
-        self.last_frame_seconds: float | None = None  # how long the last frame is shown, where that is not 1 / fps
+        self.last_frame_seconds: float | None = None  # how long the last frame is shown; None for 1 / fps
 
     def read_header(self) -> Header:
         raise NotImplementedError
@@ -46,6 +47,11 @@ class Reader:
     def frames(self) -> Iterator[Frame]:
         """Yield every frame in presentation order. The reader's attributes are final once it ends."""
         raise NotImplementedError
+
+
+def last_frame_seconds(*, mean: float, usual: float) -> float:
+    """Choose between two intervals: timestamps are rounded, which the mean evens out, but a gap stretches the mean."""
+    return mean if math.isclose(mean, usual, rel_tol=0.1) else usual
 
 
 def check_frame_size(width: int, height: int) -> None:

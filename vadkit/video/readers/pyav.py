@@ -10,7 +10,15 @@ from av.container import InputContainer
 
 from vadkit.errors import VadkitError, some
 from vadkit.video.readers import streams
-from vadkit.video.readers.base import ASSUMED_RATE, MAX_FRAME_PIXELS, Frame, Header, Reader, check_frame_size
+from vadkit.video.readers.base import (
+    ASSUMED_RATE,
+    MAX_FRAME_PIXELS,
+    Frame,
+    Header,
+    Reader,
+    check_frame_size,
+    last_frame_seconds,
+)
 from vadkit.video.readers.packets import decode_frames, ffmpeg_complaints, read_packets
 from vadkit.video.readers.pixels import KNOWN_MATRICES, Converter
 from vadkit.video.timing.clock import Clock
@@ -19,7 +27,6 @@ from vadkit.video.timing.losses import MAX_HELD_SECONDS, Losses
 _REMEDY = "Check that it plays, and replace or remove it."
 _FALLBACK_RATE = 25.0
 _LEAST_LATE_START = 0.1  # seconds
-_STEADY_RATE = 0.1  # rounded timestamps alone take an interval less far than this from the mean
 # A doubtful timestamp waits for this many frames. They take memory, and on a live source they are a delay.
 _LEAST_LOOKAHEAD, _MOST_LOOKAHEAD, _LOOKAHEAD_PIXELS = 4, 32, 1 << 27
 # Tags need not be UTF-8. PyAV 18 refuses such a file unless it is told otherwise; later ones escape the bytes.
@@ -93,8 +100,7 @@ class PyAvReader(Reader):
                 raise VadkitError(f"has no frame that can be decoded. {_REMEDY}")
             measured = (count - 1) / clock.seconds if clock.seconds else rate
             self.fps = rate if abs(measured / rate - 1) < 0.01 else measured
-            if abs(clock.step * self.fps - 1) > _STEADY_RATE:  # gaps have stretched the mean interval
-                self.last_frame_seconds = clock.step
+            self.last_frame_seconds = last_frame_seconds(mean=1 / self.fps, usual=clock.step)
             self._note_late_start(stream.container, clock)
             self._warn_of_faults(stream, clock, count, rate)
 

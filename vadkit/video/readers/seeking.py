@@ -116,7 +116,8 @@ def _seek(path: Path, index: PacketIndex, wanted: np.ndarray) -> Generator[Pictu
                     return
                 if frame.pts in awaited:
                     del awaited[frame.pts]
-                    yield (first := first or _picture(frame, stream))._replace(frame=frame)
+                    first = first or _picture(frame, stream)
+                    yield first._replace(frame=frame)
                 if not awaited:
                     break
         if awaited:

@@ -89,7 +89,8 @@ class Clock:
         is_stray = stamp is not None and is_stray_first(stamps, self.step)
         if is_stray:
             stamp = stamps[1] - (stamps[2] - stamps[1] if stamps[2] > stamps[1] else self.step)
-            self.strays += [0.0] * (abs(stamp - stamps[0]) > _NOTABLE_SECONDS)
+            if abs(stamp - stamps[0]) > _NOTABLE_SECONDS:
+                self.strays.append(0.0)
         lost = [] if start is None or is_stray else self._losses.between(start - self.step, first, self.step)
         self.first_stamp = lost[0] if lost else stamp
         self._last = self._origin = self.first_stamp or 0.0
@@ -102,7 +103,8 @@ class Clock:
         # Damage may show only a few frames after the first gap that it made.
         if hurt := next((each for each in islice(self._waiting, _NOTICED_WITHIN) if each.is_near_damage), None):
             head = self._waiting[0] = hurt._replace(frame=head.frame, stamp=head.stamp)
-        if not head.is_near_damage or head.stamp is None or not (later := self._stamps()[1:]):
+        later = self._stamps()[1:]
+        if not head.is_near_damage or head.stamp is None or not later:
             return
         earlier = [stamp for stamp in later if self._last < stamp < head.stamp]
         # One that is only out of turn has a place of its own among the others, and a stray has none.

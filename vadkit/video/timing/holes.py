@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import av
@@ -50,7 +51,7 @@ def _checked_for_sync(packets: Packets, stream: Any) -> Packets:
                 if before and packet.dts - before[0] > usual and 0 < packet.pos - before[1] < _TS_MOST_CHECKED:
                     between = os.pread(file.fileno(), packet.pos - before[1], before[1])
                     # In the longer packets of a Blu-ray, four bytes come before the sync byte.
-                    marks = (between[start::size] for size in _TS_PACKET_SIZES for start in (0, 4))
+                    marks = (between[start::size] for size, start in product(_TS_PACKET_SIZES, (0, 4)))
                     if not any(set(each) == {_TS_SYNC_BYTE} for each in marks):
                         packet.is_corrupt = True
                 before = packet.dts, packet.pos

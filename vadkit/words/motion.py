@@ -40,12 +40,15 @@ def agitation(cells: np.ndarray) -> np.ndarray:
     """Give each step the share of its motion that cancels out among neighbouring cells, from 0 to 1.
 
     What travels moves one way. What struggles or dances moves in all ways at once, at any distance from the camera.
+    Motion slower than a distant walker's, such as fidgeting, counts for less.
     """
     by_heading = uniform_filter(cells[..., layout.DIRECTIONS], (1, 3, 3, 1), mode="constant")
     angles = np.linspace(0, 2 * np.pi, by_heading.shape[-1], endpoint=False, dtype=np.float32)
     net = np.hypot(by_heading @ np.cos(angles), by_heading @ np.sin(angles)).sum(axis=(1, 2))
     total = by_heading.sum(axis=(1, 2, 3))
-    return (total - net) / (total + 1)  # less than one cell's worth of motion is mostly noise
+    cancelled = (total - net) / (total + 1)  # less than one cell's worth of motion is mostly noise
+    speed = (cells[..., layout.SPEED] * cells[..., layout.MOVING]).sum(axis=(1, 2)) / (total + 1)
+    return cancelled * np.minimum(1, speed / _WALKING)
 
 
 def descent(cells: np.ndarray) -> np.ndarray:
@@ -79,7 +82,7 @@ MOTION_KINDS = {
         phrases=("fast, violent movement", "flailing arms and legs", "a wild commotion", "struggling and shoving"),
         measure=agitation,
         is_sudden=False,
-        typical=0.25,
+        typical=0.22,
         spread=0.09,
     ),
     "descent": MotionKind(

@@ -14,6 +14,7 @@ from vadkit import VadkitError
 from vadkit.cli import main
 from vadkit.data.features import cells as layout
 from vadkit.data.features.recipe import read_recipes
+from vadkit.training.marks_learning import learn_marks
 
 RECIPE = read_recipes({"backbone": "scene"}, "")[0].to_json() | {
     "version": 2,
@@ -175,3 +176,13 @@ def test_a_model_of_clips_learns_a_false_alarm_and_is_tested_without_marked_vide
     shutil.rmtree("features")
     with pytest.raises(VadkitError, match="Put their features back"):
         retrain("run", "detections/marks.csv", "refused")
+
+
+def test_a_run_that_would_lose_a_confirmed_event_is_not_saved(site, monkeypatch):
+    def learn_without_events(old, calibration, training, lessons, context):
+        return learn_marks(old, calibration, training, [each for each in lessons if each.kind == "normal"], context)
+
+    monkeypatch.setattr("vadkit.training.marks.learn_marks", learn_without_events)
+    with pytest.raises(VadkitError, match="would miss confirmed events that the old one finds: another-jog at 1 s"):
+        retrain("run", mark(Path("detections"), "jog,0,3,normal", "another-jog,1,3,event"), "out")
+    assert not Path("out").exists()

@@ -28,6 +28,9 @@ _SAMPLED_ROWS = 64  # which tell most footage apart without reading the rest
 # The same footage, even if it is encoded again, differs from itself by less than this share of its own change from one
 # row to the next, both in a usual row and in the worst.
 _MOST_DIFFERENCE = 0.5
+_UNFINISHED_STEPS = (
+    4  # at the end of a file that is being written, where frames that are stored out of order are missing
+)
 _ROUNDING = 1e-3  # of a row's length
 
 
@@ -120,8 +123,11 @@ def _begins_with_features(new: Footage, old: Footage, features: StoredFeatures) 
             return False
         arrays.append(store.cells(name) if store.has_cells else store.bag(name))
     before, after = arrays
-    # The last row may have been cut short.
-    rows = len(before) if old.borders[-1] in new.borders else len(before) - 1
+    rows = len(before)
+    if old.borders[-1] < new.borders[-1] and store.has_cells:
+        rows -= _UNFINISHED_STEPS
+    elif old.borders[-1] not in new.borders:  # the last row was cut short
+        rows -= 1
     if rows < 1 or before.shape[1:] != after.shape[1:] or len(after) < rows:
         return False
     return _are_alike(before, after, evenly(range(rows), _SAMPLED_ROWS)) and _are_alike(before, after, range(rows))

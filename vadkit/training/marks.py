@@ -61,9 +61,19 @@ def retrain(run: Run, marks: Sequence[Path], *, out: Path | None, device: str, p
     }
     new = tests.entered_in(replace(run, path=out, config=run.config | config), calibration)
     new.config["changes"] = changes(run, new, (old, model), (old_calibration, calibration), pieces)
+    _refuse_lost_events(new.config["changes"]["marks"])
     saved = save_run(new, model, calibration, partial(write_kept_pieces, lessons))
     context.delete_checkpoints()
     return saved
+
+
+def _refuse_lost_events(outcomes: Sequence[Mapping[str, Any]]) -> None:
+    events = [each for each in outcomes if each["verdict"] == "event"]
+    if lost := [f"{each['video']} at {each['start']:g} s" for each in events if each["before"] and not each["after"]]:
+        raise VadkitError(
+            f"The new run would miss confirmed events that the old one finds: {some(lost, 10)}. It was not saved. "
+            "Check the false alarms that look like them, and take back or narrow those marks."
+        )
 
 
 def _file_of(run: Run, record: Mapping[str, Any]) -> Path:

@@ -121,6 +121,8 @@ def read_pieces(file: Path, run: Run, kept: Collection[str]) -> list[Piece]:
             passed_over += [f"{mark.origin}: {footage.id}: {mismatch}" for mark, _ in own[:1]]
         elif whole := _whole(features, footage):
             pieces += _pieces(whole, footage, own)
+        elif not footage.features:  # such as the time for which a camera was down
+            passed_over += [f"{mark.origin}: {footage.id}: has no features to learn from." for mark, _ in own[:1]]
         elif unkept := [mark for mark, _ in own if mark.digest not in kept]:
             raise VadkitError(
                 f"{unkept[0].origin}: the features of {footage.id} are gone, or are now those of other footage. Run "
@@ -130,7 +132,7 @@ def read_pieces(file: Path, run: Run, kept: Collection[str]) -> list[Piece]:
         raise VadkitError(passed_over[0])
     if passed_over:
         log.warning(
-            "The marks of %d videos are for another run, and are passed over. %s", len(passed_over), passed_over[0]
+            "The marks of %d videos cannot teach this run, and are passed over. %s", len(passed_over), passed_over[0]
         )
     return pieces
 

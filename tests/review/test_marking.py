@@ -96,7 +96,7 @@ def test_a_missed_event_is_marked_by_the_clock_and_exported(client, folder):
     )
     client.post("/clock-time", json={**when, "start": "14:05:08", "end": "14:05:10"})
     assert read_marks(folder / "marks.csv") == [Mark("gate/monday", 8, 10, "event")]
-    with client.post("/export-mark", json={"video": "gate/monday", "start": 8, "end": 10}) as reply:
+    with client.post("/export-stretch", json={"video": "gate/monday", "start": 8, "end": 10}) as reply:
         assert reply.headers["X-File-Name"] == "gate_2026-03-02_14-05-08.mp4"
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import vadkit
 from tests.browsers import browser, matrix, page  # noqa: F401
-from tests.helpers import planted_bags, save_arrays, wait_until
+from tests.helpers import planted_bags, wait_until, write_store
 
 
 def test_a_refusal_is_shown_in_the_commands_own_words(client, folder):
@@ -36,8 +36,8 @@ def clip_detections(tmp_path_factory):
     root = tmp_path_factory.mktemp("clips")
     bags, labels, _ = planted_bags(46, crops=1)
     kinds = ["abnormal" if label else "normal" for label in labels]
-    save_arrays(root / "store", {f"{kinds[number]}/v{number}": bags[number] for number in range(40)})
-    save_arrays(root / "day", {f"v{number}": bags[number] for number in range(40, 46)})
+    write_store(root / "store", {f"{kinds[number]}/v{number}": bags[number] for number in range(40)})
+    write_store(root / "day", {f"v{number}": bags[number] for number in range(40, 46)})
     settings = {"epochs": 2, "min_steps": 60, "lr": 1e-3}
     run = vadkit.train(root / "store", model="arnet", settings=settings, out=root / "run", progress=False)
     vadkit.detect(run.path, root / "day", out=root / "detections", progress=False)

@@ -164,7 +164,8 @@ class Clip(TypedDict):
 
     src: str
     start: float
-    end: float | None  # unknown until the browser has opened it
+    end: float | None  # if that is known before the browser has opened it
+    is_source: NotRequired[bool]  # a video's own file, which is some other video if its length is not this
     part_seconds: NotRequired[int]  # it comes in parts of this length, whose number takes the place of PART in `src`
     zero: NotRequired[float]  # where the first of those starts
 
@@ -185,25 +186,23 @@ def _track_of(card: Card) -> list[list[float]]:
     return (np.array(track) / (1, *size, *size)).round(4).tolist()
 
 
-def _excerpt_as_it_is(card: Card) -> list[Clip]:
+def excerpt_clip(incident: Incident) -> Clip | None:
     return (
-        [Clip(src=card.incident.excerpt, start=card.incident.excerpt_start, end=None)] if card.incident.excerpt else []
+        Clip(src=incident.excerpt, start=incident.excerpt_start, end=incident.excerpt_end) if incident.excerpt else None
     )
 
 
-def playlist_of(
-    shown: Card | Footage, source_clip: SourceClip, excerpt_clips: Callable[[Card], list[Clip]] = _excerpt_as_it_is
-) -> dict[str, Any]:
+def playlist_of(shown: Card | Footage, excerpts: Sequence[Clip], source_clip: SourceClip) -> dict[str, Any]:
     """Give what incident.js's player needs. It plays from `begin` to `stop`, from the first clip that has the time."""
     if not isinstance(shown, Card):
-        whole = source_clip(shown, 0.0)
-        return {"begin": shown.times[0], "stop": shown.times[-1], "clips": [whole] if whole else [], "track": []}
+        clips = [*excerpts, source_clip(shown, 0.0)]
+        return {"begin": shown.times[0], "stop": shown.times[-1], "clips": list(filter(None, clips)), "track": []}
     incident, last = shown.incident, shown.spans[-1]
-    sources = [source_clip(span.video, span.offset) for span in shown.spans]
+    clips = [*excerpts, *(source_clip(span.video, span.offset) for span in shown.spans)]
     return {
         "begin": max(shown.video.times[0], incident.start - _MARGIN_SECONDS),
         "stop": max(incident.end, min(incident.end + _MARGIN_SECONDS, last.video.times[-1] + last.offset)),
         "incident": [incident.start, incident.end],
-        "clips": [*excerpt_clips(shown), *filter(None, sources)],
+        "clips": list(filter(None, clips)),
         "track": _track_of(shown),
     }

@@ -4,13 +4,24 @@ import os
 from collections import Counter
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from vadkit.data.detections.folder import Detections
 from vadkit.data.detections.footage import Footage
 from vadkit.data.detections.marked import Marked
 from vadkit.errors import VadkitError
-from vadkit.report.cards import Clip, bands_of, cards_of, curve_of, playlist_of, state_of, with_media_in
+from vadkit.report.cards import (
+    Card,
+    Clip,
+    bands_of,
+    cards_of,
+    curve_of,
+    excerpt_clip,
+    playlist_of,
+    state_of,
+    with_media_in,
+)
 from vadkit.report.pages import write_page
 from vadkit.video.sources import source_state
 
@@ -34,7 +45,12 @@ def _source_clip(folder: Path, video: Footage, offset: float) -> Clip | None:
     if path.suffix.lower() not in _BROWSER_ENDINGS or source_state(video.source) != "same":
         return None
     link = quote(os.path.relpath(path, folder), errors="surrogateescape")
-    return Clip(src=link, start=video.times[0] + offset, end=video.times[-1] + offset)
+    return Clip(src=link, start=video.times[0] + offset, end=video.times[-1] + offset, is_source=True)
+
+
+def _playlist(folder: Path, shown: Card | Footage) -> dict[str, Any]:
+    excerpt = excerpt_clip(shown.incident) if isinstance(shown, Card) else None
+    return playlist_of(shown, [excerpt] if excerpt else [], partial(_source_clip, folder))
 
 
 def write_detection_page(detections: Detections, folder: Path, marked: Marked | None = None) -> Path:
@@ -53,6 +69,6 @@ def write_detection_page(detections: Detections, folder: Path, marked: Marked | 
         incident_counts=Counter(span.video.id for card in cards for span in card.spans),
         cards=[with_media_in(card, folder, detections.folder) for card in cards[:MAX_CARDS]],
         curves=[curve_of(video, bands[video.id]) for video in videos],
-        playlist_of=partial(playlist_of, source_clip=partial(_source_clip, detections.folder)),
+        playlist_of=partial(_playlist, detections.folder),
         most_excerpts=MAX_EXCERPTS,
     )

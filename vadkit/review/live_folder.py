@@ -7,6 +7,7 @@ from pathlib import Path
 
 from vadkit.data.detections.folder import SUMMARY_FILE, Detections, file_state
 from vadkit.data.detections.footage import Footage
+from vadkit.data.detections.marked import Marked
 from vadkit.data.labels.marks import MARKS_FILE
 from vadkit.errors import VadkitError
 from vadkit.report.cards import Card, State, cards_of, state_of
@@ -16,9 +17,9 @@ _GONE = "is no longer in this folder. Reload the page."
 
 
 class Snapshot:
-    def __init__(self, detections: Detections, cards: list[Card]) -> None:
+    def __init__(self, detections: Detections, cards: list[Card], marked: Marked | None = None) -> None:
         self.detections, self.cards = detections, cards
-        self.marked = read_marks_or_fault(detections)
+        self.marked = marked or read_marks_or_fault(detections)
 
     @cached_property
     def _states(self) -> dict[int, State]:

@@ -9,9 +9,10 @@ import numpy as np
 
 from vadkit.data.detections.folder import file_state
 from vadkit.data.detections.footage import Footage
+from vadkit.data.detections.incident import Incident
 from vadkit.data.features.timeline import Row, Timeline
 from vadkit.errors import VadkitError
-from vadkit.report.cards import Card, Clip
+from vadkit.report.cards import Clip, excerpt_clip
 from vadkit.review.sources import is_at_hand, reading_source
 from vadkit.video.excerpts.previews import encode_part
 from vadkit.video.readers.seeking import open_video
@@ -28,17 +29,18 @@ def source_clip(video: Footage, offset: float) -> Clip | None:
     return Clip(src=src, start=start, end=end, part_seconds=PART_SECONDS, zero=offset)
 
 
-def excerpt_clips(folder: Path, card: Card) -> list[Clip]:
+def excerpt_clips(folder: Path, video: Footage, incident: Incident) -> list[Clip]:
     """A watch's MP4 grows under one name, and holds the camera's own packets, whose codec a browser may not know."""
-    excerpt, start = card.incident.excerpt, card.incident.excerpt_start
-    if not excerpt:
+    clip = excerpt_clip(incident)
+    state = file_state(folder / clip["src"]) if clip else ()
+    if not (clip and state):
         return []
-    src = f"{excerpt}?version={hash(file_state(folder / excerpt))}"
-    clips = [Clip(src=src, start=start, end=None)]
-    if excerpt.endswith(".mp4"):
-        end = card.incident.excerpt_end or card.video.times[-1]
-        clips.append(Clip(src=f"{src}&part=PART", start=start, end=end, part_seconds=PART_SECONDS, zero=start))
-    return clips
+    is_mp4 = clip["src"].endswith(".mp4")
+    clip["src"] += f"?version={hash(state)}"
+    if not is_mp4:
+        return [clip]
+    start, end = clip["start"], clip["end"] or video.times[-1]
+    return [clip, Clip(src=f"{clip['src']}&part=PART", start=start, end=end, part_seconds=PART_SECONDS, zero=start)]
 
 
 def _timeline_of(excerpt: Path) -> Timeline:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
-from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
@@ -16,6 +15,7 @@ from vadkit.data.labels.marks import Mark
 from vadkit.report.cards import (
     STATES,
     Card,
+    Clip,
     Curve,
     bands_of,
     curve_of,
@@ -26,7 +26,9 @@ from vadkit.report.cards import (
 )
 from vadkit.review.live_folder import Snapshot
 from vadkit.review.playback import excerpt_clips, source_clip
+from vadkit.review.searching import Search
 from vadkit.review.site_control import CameraTile
+from vadkit.review.sources import is_at_hand
 
 ROWS_A_PAGE = 50
 _MOST_BANDS, _MOST_MARKS, _MARKS_LISTED = 200, 500, 8
@@ -90,10 +92,15 @@ class Stage(NamedTuple):
 
 
 class ReviewPage:
-    def __init__(self, snapshot: Snapshot, tiles: Sequence[CameraTile], query: Mapping[str, str]) -> None:
-        self.snapshot, self.tiles = snapshot, tiles
+    def __init__(
+        self, snapshot: Snapshot, tiles: Sequence[CameraTile], search: Search | None, query: Mapping[str, str]
+    ) -> None:
+        self._stored_videos = snapshot.detections.videos
+        if search:
+            snapshot = search.laid_over(snapshot)
+        self.snapshot, self.tiles, self.search = snapshot, tiles, search
         self.videos = list(snapshot.detections.videos.values())
-        self.shows_videos = query.get("show") == "videos" or not (snapshot.cards or tiles)
+        self.shows_videos = not search and (query.get("show") == "videos" or not (snapshot.cards or tiles))
         self.filters = self._read_filters(query)
         self._chosen_filters = {name: each.value for name, each in self.filters.items() if each.value != each.default}
         self.counts = Counter(snapshot.state(card) for card in snapshot.cards if self._is_in_scope(card))
@@ -115,13 +122,14 @@ class ReviewPage:
         days = sorted({day for video in self.videos for day in _days(video)}, reverse=bool(self.tiles))
         orders = ["highest score", "newest", "oldest"]
         order = query.get("order") if query.get("order") in orders else None
+        is_live = self.tiles and not self.search
         filters = {}
-        if self.snapshot.cards or self.tiles:
+        if (self.snapshot.cards or self.tiles) and not self.search:
             filters["show"] = Filter.of("Show", ["incidents", "videos"], "videos" if self.shows_videos else None)
-        filters["order"] = Filter.of("Order", orders, order, "newest" if self.tiles else "")
+        filters["order"] = Filter.of("Order", orders, order, "newest" if is_live else "")
         filters["camera"] = Filter.of("Camera", ["all", *cameras], query.get("camera"))
-        filters["day"] = Filter.of("Day", ["today", "all", *days] if self.tiles else ["all", *days], query.get("day"))
-        if not self.shows_videos:
+        filters["day"] = Filter.of("Day", ["today", "all", *days] if is_live else ["all", *days], query.get("day"))
+        if not (self.shows_videos or self.search):
             filters["state"] = Filter.of("State", ["all", *STATES], query.get("state"))
             filters["kind"] = Filter.of("Kind", ["all", *(kind.value for kind in IncidentKind)], query.get("kind"))
         return filters
@@ -142,7 +150,7 @@ class ReviewPage:
         return day == "all" or day in _days(item)
 
     def _passes(self, item: Item) -> bool:
-        if isinstance(item, Card):
+        if isinstance(item, Card) and not self.search:
             state, kind = self.filters["state"].value, self.filters["kind"].value
             if state not in ("all", self.snapshot.state(item)) or kind not in ("all", item.incident.kind):
                 return False
@@ -190,11 +198,24 @@ class ReviewPage:
 
     def link(self, item: Item | None = None, **changes: object) -> str:
         query: dict[str, object] = dict(self._chosen_filters)
+        if self.search:
+            query["text"] = self.search.text
         if isinstance(item, Card):
             query["incident"] = item.number
         elif item:
             query["video"] = item.id
         return "?" + urlencode(query | changes, errors="surrogateescape")
+
+    def _excerpts(self, video: Footage, card: Card | None) -> list[Clip]:
+        """Without its source, as in a watch's folder, a video is seen through its incidents' excerpts."""
+        incidents = [card.incident] if card else []
+        if not is_at_hand(video):
+            incidents += self._stored_videos[video.id].incidents[:_MOST_BANDS]
+        clips: dict[str, Clip] = {}
+        for incident in incidents:
+            for clip in excerpt_clips(self.snapshot.detections.folder, video, incident):
+                clips[clip["src"]] = clip
+        return list(clips.values())
 
     def stage(self) -> Stage | None:
         if not self.current:
@@ -209,7 +230,7 @@ class ReviewPage:
             video=video,
             card=card,
             key=quote(video.id, errors="surrogateescape"),
-            playlist=playlist_of(card or video, source_clip, partial(excerpt_clips, detections.folder)),
+            playlist=playlist_of(card or video, self._excerpts(video, card), source_clip),
             curve=curve_of(video, bands_of(near[:_MOST_BANDS])[video.id]),
             following=detections.following().get(video.id),
             drawn_marks=[(mark, *percent_of(video, mark.start, mark.last)) for mark in marks[:_MOST_MARKS]],

@@ -30,6 +30,7 @@ from vadkit.review.marking import MarkChange, MarkEditor, Outcome, spell_mark
 from vadkit.review.playback import PART_SECONDS, PartEncoder
 from vadkit.review.retraining import Retrainer, candidates_of
 from vadkit.review.review_page import ROWS_A_PAGE, ReviewPage
+from vadkit.review.searching import Searcher
 from vadkit.review.site_control import SiteControl, camera_tiles
 from vadkit.review.sources import is_at_hand
 
@@ -81,6 +82,10 @@ class _ClockTime(msgspec.Struct):
     verdict: Verdict | None = None  # without one, the moment is only shown
 
 
+class _Phrase(msgspec.Struct):
+    text: str
+
+
 class _Run(msgspec.Struct):
     run: str
     camera: str = ""
@@ -128,6 +133,14 @@ def _add_headers(response: Response) -> Response:
 
 
 def _add_page(app: Flask, folder: LiveFolder, retrainer: Retrainer) -> None:
+    searcher = Searcher(folder)
+
+    @app.post("/search")
+    def search() -> dict[str, Any]:
+        if refusal := searcher.search(_body(_Phrase).text).refusal:
+            raise VadkitError(refusal)
+        return _answer(Outcome(""))
+
     @app.get("/version")
     def version() -> str:
         """Give what changes whenever the page would."""
@@ -140,9 +153,11 @@ def _add_page(app: Flask, folder: LiveFolder, retrainer: Retrainer) -> None:
     def page() -> bytes:
         versions = {"version": version(), "folder_version": hash(folder.stamps())}
         snapshot, tiles = folder.now(), camera_tiles(folder.path)
+        query = _query()
+        found = searcher.recall(query["text"]) if query.get("text") else None
         return render_page(
             "review.html",
-            page=ReviewPage(snapshot, tiles, _query()),
+            page=ReviewPage(snapshot, tiles, found, query),
             folder=folder,
             candidates=candidates_of(snapshot, tiles),
             training=retrainer.latest,
@@ -152,7 +167,7 @@ def _add_page(app: Flask, folder: LiveFolder, retrainer: Retrainer) -> None:
 
 
 def _card_for_stretch(video: Footage, start: float, end: float) -> Card:
-    """A missed event is exported as an incident would be."""
+    """A missed event, or a moment that a search found, is exported as an incident would be."""
     first, last = video.timeline.frames_at([start, end]).tolist()
     stretch = Incident(start=start, end=end, start_frame=first, end_frame=last, score=0.0, peak=start)
     if video.incidents and not is_at_hand(video):  # all that a watch has of it is the excerpt
@@ -203,8 +218,8 @@ def _add_exports(app: Flask, folder: LiveFolder) -> None:
     def export() -> Response:
         return send_mp4(folder.now().card(_body(_OneIncident).incident))
 
-    @app.post("/export-mark")
-    def export_mark() -> Response:
+    @app.post("/export-stretch")
+    def export_stretch() -> Response:
         body = _body(_Stretch)
         return send_mp4(_card_for_stretch(folder.now().video(body.video), body.start, body.end))
 

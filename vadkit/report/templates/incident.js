@@ -64,7 +64,8 @@ class IncidentPlayer extends HTMLElement {
 
   #usableClips() {
     const clips = this.#playlist.clips.filter((clip) => !this.#faults.has(clip.src));
-    return clips.map((clip) => ({ ...clip, end: clip.end ?? clip.start + (this.#lengths.get(clip.src) ?? Infinity) }));
+    const endOf = ({ src, start, end }) => (this.#lengths.has(src) ? start + this.#lengths.get(src) : end ?? Infinity);
+    return clips.map((clip) => ({ ...clip, end: endOf(clip) }));
   }
 
   #clipAt(seconds) {
@@ -141,14 +142,13 @@ class IncidentPlayer extends HTMLElement {
   }
 
   #opened() {
-    const { src, start, end, part_seconds } = this.#loaded, { duration, videoWidth, videoHeight } = this.video;
-    const isWholeVideo = !part_seconds && this.#playlist.clips.find((clip) => clip.src === src).end !== null;
+    const { src, start, end, part_seconds, is_source } = this.#loaded, { duration, videoWidth, videoHeight } = this.video;
     if (!videoWidth) return this.#failed(); // it would play the sound alone
-    if (isWholeVideo && Math.abs(duration - (end - start)) > LENGTH_SLACK_SECONDS) {
+    if (is_source && Math.abs(duration - (end - start)) > LENGTH_SLACK_SECONDS) {
       return this.#giveUp(this.#loaded, { cause: "The video's file has changed since it was scored." });
     }
     this.querySelector(".picture").style.setProperty("--shape", videoWidth / videoHeight);
-    this.#lengths.set(src, duration);
+    if (!part_seconds) this.#lengths.set(src, duration);
     this.seek(this.#wanted ?? this.now);
   }
 

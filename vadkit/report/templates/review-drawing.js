@@ -1,6 +1,6 @@
 // The server draws the review page. This keeps it up to date in place, and sends changes one after another.
 const stage = () => find("#stage").dataset;
-const stageKey = (element = find("#stage")) => `${element.dataset.video} ${element.dataset.incident}`;
+const stageKey = (element = find("#stage")) => JSON.stringify(["video", "incident", "search"].map((key) => element.dataset[key]));
 const player = () => find("incident-player");
 const POLL_MILLISECONDS = 1500, PATIENCE_MILLISECONDS = 15_000;
 let queue = Promise.resolve(), waiting = 0, arrivalsSeen = Number(find("#news").dataset.arrivals);
@@ -59,6 +59,7 @@ async function show(address, { remember = true, seconds } = {}) {
   for (const select of document.querySelectorAll("#filters select")) {
     if (address || select !== document.activeElement) select.value = select.dataset.value;
   }
+  if (address) find("#search input").value = find("#search input").defaultValue;
   if (address && remember) history.pushState(null, "", address);
   if (address || folderVersion !== find("#top").dataset.folderVersion) complain("");
   if (isAnother || address) openStage(seconds ?? secondsOf(address));

@@ -148,7 +148,8 @@ function press(button) {
   else if (skip) player().seek(clamp(player().now + Number(skip), curveEnds()[0], Math.max(curveEnds()[1], Number(stage().end))));
   else if (remove) inTurn(() => send("change", { remove: [JSON.parse(remove)] }).then(() => show()));
   else if (post) inTurn(() => send(post, JSON.parse(body)).then(() => show()));
-  else if (exported) download("export-mark", { video: stage().video, ...JSON.parse(exported) });
+  else if (exported) download("export-stretch", { video: stage().video, ...JSON.parse(exported) });
+  else if (id === "export" && stage().search) download("export-stretch", { video: stage().video, start: Number(stage().start), end: Number(stage().end) });
   else if (id === "export") download("export", { incident: Number(stage().incident) });
   else if (id === "undo") inTurn(undo);
   // It looks at the page when its turn comes, so that quick presses go on from one incident to the next.
@@ -174,6 +175,22 @@ document.addEventListener("change", ({ target }) => {
   if (target.form?.id !== "filters") return;
   const address = `?${new URLSearchParams(new FormData(target.form))}`;
   inTurn(() => show(address));
+});
+
+// A search may take many seconds, in which the rest of the page goes on working.
+document.addEventListener("submit", async (event) => {
+  if (event.target.id !== "search") return;
+  event.preventDefault();
+  const text = event.target.elements.text.value.trim();
+  document.activeElement.blur();
+  say(text && `Searching for “${text}”…`);
+  try {
+    if (text) await send("search", { text });
+    inTurn(() => goTo(`?${new URLSearchParams({ text })}`));
+  } catch (error) {
+    say("");
+    complain(error.message);
+  }
 });
 
 // The keys work wherever the focus is, but in a field that takes text. Space never presses a button.

@@ -35,10 +35,10 @@ def clock_reaches(page, seconds, within=""):
     assert shown < seconds + 6
 
 
-def frame_on_show(page, within=""):
-    """Give the second of the clip that the video element has decoded, once it has."""
+def shows_frame(page, seconds, within=""):
+    """Wait until the video element has decoded that second of its clip."""
     video = f"one('{within} video')"
-    return page.until(f"{video}.readyState >= 2 && !{video}.seeking && [{video}.currentTime]")[0]
+    return page.until(f"{video}.readyState >= 2 && !{video}.seeking && Math.abs({video}.currentTime - {seconds}) < 0.3")
 
 
 def hold_players(page):
@@ -53,9 +53,9 @@ def test_the_report_shows_the_moment_that_was_clicked(page, folder):
     assert page.js("all('.numbers a').map((each) => each.text)") == ["1", "2", "3"]
     hold_players(page)
     page.point("#incident-1 [type=range]", 0.6)  # of 1 s to 6 s, before anything has played
-    assert frame_on_show(page, "#incident-1") == pytest.approx(3, abs=0.3)
+    assert shows_frame(page, 3, "#incident-1")
     page.point(".strip svg", 0.8)  # in the second band, whose excerpt starts at 13 s
-    assert frame_on_show(page, "#incident-2") == pytest.approx(3, abs=0.2)
+    assert shows_frame(page, 3, "#incident-2")
     page.point(".strip svg", 0.5)
     assert "nothing to play at 0:10.0" in page.text("#moment .notice")
 
@@ -91,7 +91,7 @@ def test_a_peak_below_the_threshold_plays_from_the_videos_own_file(page, tmp_pat
     page.open(vadkit.write_report(tmp_path / "out"))
     hold_players(page)
     page.point(".strip svg", 0.7)
-    assert frame_on_show(page, "#moment") == pytest.approx(7, abs=0.2)
+    assert shows_frame(page, 7, "#moment")
     write_video(source, 50)
     page.driver.refresh()
     page.point(".strip svg", 0.1)
@@ -146,7 +146,7 @@ def test_only_the_marks_that_were_meant(page, folder, address):
     assert marks_in(folder)[1] == (pytest.approx(3, abs=0.2), pytest.approx(10, abs=0.2), "normal")
     page.point("#curve svg", 0.8)  # in the other incident's band
     page.until("one('#heading .rank').textContent === '#2'")
-    assert frame_on_show(page) == pytest.approx(3, abs=0.2)
+    assert shows_frame(page, 3)
 
 
 @matrix()

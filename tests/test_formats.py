@@ -91,6 +91,20 @@ def test_stored_detections_keep_their_incidents_and_marks(third):
     assert pd.read_csv("detections/marks.csv")["verdict"].tolist() == ["event"]
 
 
+def test_stored_detections_keep_their_numbers_and_history_and_a_stored_run_its_marks(third):
+    for name in "numbered-detections", "taught-run":
+        shutil.copytree(VERSION_1.with_name("4") / name, name)
+    marks = Path("numbered-detections/marks.csv")
+    marks.write_text("video,start,end,verdict\nnormal/3,0,1,normal\n")  # by a spreadsheet that never saw the other
+    (found,) = vadkit.detect("scene-run", "scene-store", out=marks.parent, progress=False)["incidents"]
+    assert (found["number"], found["id"]) == (1, "fa728bc03a77")
+    assert pd.read_csv(marks)["video"].tolist() == ["normal/3", "abnormal/3"]
+    shutil.rmtree(marks.parent)
+    Path("detections/marks.csv").write_text("video,start,end,verdict\nnormal/3,0,1,normal\n")
+    new = vadkit.train(from_run="taught-run", marks="detections/marks.csv", progress=False)
+    assert [record["video"] for record in new.config["marks"]] == ["normal/3", "abnormal/3"]
+
+
 def test_stored_seeds_give_their_figures_and_their_scores(third):
     stored = [vadkit.open_run(f"seeds/seed{seed}") for seed in (0, 1)]
     assert vadkit.eval.evaluate_run("seeds")["auc"] == pytest.approx(np.mean([run.metrics["auc"] for run in stored]))

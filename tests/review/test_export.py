@@ -99,3 +99,17 @@ def test_an_export_replaces_no_other_of_the_same_name(tmp_path):
     write_detections(tmp_path / "d", footage("a", (1, 2, 0.9), (1, 3, 0.8), seconds=4, source=source))
     files = [vadkit.export_incident(tmp_path / "d", number, out=tmp_path, margin=0)["file"] for number in (1, 2, 1)]
     assert files[0] == files[2] and [len(pictures(file)) for file in files] == [25, 50, 25]
+
+
+def test_sound_that_an_mp4_cannot_hold_is_left_out(tmp_path):
+    with av.open(str(source := tmp_path / "a.mkv"), "w") as container:
+        video, sound = container.add_stream("libx264", 25, width=96, height=64), container.add_stream("mp3", 8000)
+        samples = av.AudioFrame.from_ndarray(np.zeros((2, 8000), np.float32), "fltp", "stereo")
+        samples.sample_rate, samples.pts = 8000, 0
+        frames = [av.VideoFrame.from_ndarray(numbered_frame(number)) for number in range(25)]
+        for frame in [*frames, None]:
+            container.mux(video.encode(frame))
+        container.mux([*sound.encode(samples), *sound.encode()])
+    write_detections(tmp_path / "d", footage("a", (0, 1, 0.9), seconds=1, source=describe_source(source)))
+    result = vadkit.export_incident(tmp_path / "d", 1, out=tmp_path)
+    assert result["copied"] and len(pictures(result["file"])) == 25

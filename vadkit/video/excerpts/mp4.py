@@ -1,5 +1,6 @@
 """A stretch of video files as one MP4 to hand over, which holds no picture that it does not show."""
 
+import io
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from itertools import islice
@@ -129,6 +130,17 @@ def _sound_of(container: InputContainer) -> av.AudioStream | None:
     return next((each for each in known if each.codec_context.codec.canonical_name in _AUDIO_CODECS), None)
 
 
+def _fits_an_mp4(sound: av.AudioStream) -> bool:
+    """Not at every sample rate, and some files announce a sound track that they never describe."""
+    try:
+        with av.open(io.BytesIO(), "w", format="mp4") as trial:
+            trial.add_stream_from_template(sound, opaque=True)
+            trial.start_encoding()
+    except av.FFmpegError:
+        return False
+    return True
+
+
 class _SoundCopier:
     """Adds the sound of those sections whose timestamps can be trusted, and that are coded like the first."""
 
@@ -139,7 +151,7 @@ class _SoundCopier:
         for section in (each for each in sections if each.packets):
             with open_video(section.file.path) as (container, _):
                 sound = _sound_of(container)
-                if sound is None:
+                if sound is None or not _fits_an_mp4(sound):
                     continue
                 decoder = sound.codec_context
                 coding = decoder.codec.canonical_name, decoder.extradata, decoder.sample_rate

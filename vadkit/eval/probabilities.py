@@ -17,7 +17,7 @@ def fit_platt(labels: ArrayLike, scores: ArrayLike) -> tuple[float, float]:
         labels: 1 for an anomaly and 0 for the rest.
         scores: Scores of rows that the model was not fitted on.
     """
-    from sklearn.linear_model import LogisticRegression
+    from scipy.optimize import minimize
 
     is_anomaly, values = np.asarray(labels) == 1, np.asarray(scores, float)
     anomalies, normal = is_anomaly.sum(), (~is_anomaly).sum()
@@ -25,11 +25,15 @@ def fit_platt(labels: ArrayLike, scores: ArrayLike) -> tuple[float, float]:
         raise VadkitError("Platt's scaling needs a held-out row of each class. Label more rows, or leave out --platt.")
     targets = np.where(is_anomaly, (anomalies + 1) / (anomalies + 2), 1 / (normal + 2))
     mean, spread = values.mean(), values.std() or 1
-    standard = np.tile((values - mean) / spread, 2)[:, None]
-    fitted = LogisticRegression(C=1e12, tol=1e-8, max_iter=1000)
-    fitted.fit(standard, np.repeat([1, 0], len(values)), sample_weight=np.append(targets, 1 - targets))
-    slope = fitted.coef_.item() / spread
-    return float(slope), float(fitted.intercept_.item() - slope * mean)
+    design = np.column_stack([(values - mean) / spread, np.ones(len(values))])
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = design @ weights
+        loss = np.mean(np.logaddexp(0, logits) - targets * logits)
+        return float(loss), design.T @ (apply_platt(logits, 1, 0) - targets) / len(targets)
+
+    slope, offset = minimize(loss_and_gradient, np.zeros(2), jac=True, tol=1e-9).x
+    return float(slope / spread), float(offset - slope / spread * mean)
 
 
 def apply_platt(scores: ArrayLike, slope: float, offset: float) -> np.ndarray:

@@ -53,17 +53,24 @@ class MediaMtx(Server):
         port, rtp, self.hls_port = free_port(), free_port() // 2 * 2, free_port()
         self._transport = transport
         settings = {
-            **dict.fromkeys(("rtmp", "webrtc", "srt"), False),
-            **{"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": [transport], "readTimeout": "300s"},
-            **{"rtpAddress": f"127.0.0.1:{rtp}", "rtcpAddress": f"127.0.0.1:{rtp + 1}"},
-            **{"hlsAddress": f"127.0.0.1:{self.hls_port}", "hlsVariant": "mpegts"},
+            "rtmp": False,
+            "webrtc": False,
+            "srt": False,
+            "rtspAddress": f"127.0.0.1:{port}",
+            "rtspTransports": [transport],
+            "readTimeout": "300s",
+            "rtpAddress": f"127.0.0.1:{rtp}",
+            "rtcpAddress": f"127.0.0.1:{rtp + 1}",
+            "hlsAddress": f"127.0.0.1:{self.hls_port}",
+            "hlsVariant": "mpegts",
             "authInternalUsers": [
                 {"user": "any", "permissions": [{"action": "publish"}]},
                 {"user": "viewer", "pass": PASSWORD, "permissions": [{"action": "read"}]},
             ],
             "paths": {"all_others": {}},
         }
-        (path := folder / f"mediamtx-{port}.yml").write_text(json.dumps(settings))
+        path = folder / f"mediamtx-{port}.yml"
+        path.write_text(json.dumps(settings))
         super().__init__(["mediamtx", str(path)], port, path.with_suffix(".log"))
 
     def address(self, camera: str, password: str = ESCAPED_PASSWORD) -> str:
@@ -87,14 +94,16 @@ class MediaMtx(Server):
 
 
 class Mosquitto(Server):
-    """The user `vadkit` may connect. Sessions outlast a restart."""
+    """The user `vadkit` may connect. Sessions outlast a restart, at which `access_list` is read again."""
 
     def __init__(self, folder: Path) -> None:
-        port, users = free_port(), folder / "mosquitto.users"
+        port, users, self.access_list = free_port(), folder / "mosquitto.users", folder / "mosquitto.acl"
+        self.access_list.write_text("user vadkit\ntopic readwrite #\n")
         subprocess.run(["mosquitto_passwd", "-b", "-c", str(users), "vadkit", PASSWORD], check=True)
         lines = [f"listener {port} 127.0.0.1", f"password_file {users}", "user root"]  # it stays whoever started it
-        lines += ["persistence true", f"persistence_location {folder}/"]
-        (path := folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
+        lines += ["persistence true", f"persistence_location {folder}/", f"acl_file {self.access_list}"]
+        path = folder / "mosquitto.conf"
+        path.write_text("\n".join(lines) + "\n")
         super().__init__(["mosquitto", "-c", str(path)], port, folder / "mosquitto.log")
 
     def address(self, password: str = ESCAPED_PASSWORD) -> str:

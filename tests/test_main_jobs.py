@@ -15,13 +15,13 @@ pytestmark = [pytest.mark.slow, pytest.mark.main_job]
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
+def command(tmp_path, monkeypatch, capfd):
     """Run a command in a new folder, and return each JSON object that it printed."""
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
         status = main([*map(str, arguments), "--json"])
-        printed = capsys.readouterr()
+        printed = capfd.readouterr()
         assert status == 0, printed.err
         return [json.loads(line) for line in printed.out.splitlines()]
 

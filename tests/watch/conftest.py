@@ -6,18 +6,18 @@ import pytest
 
 import vadkit
 from scripts.servers import PASSWORD, MediaMtx, Mosquitto, missing_servers
-from tests.helpers import SCENE, extract, write_video
+from tests.helpers import write_video
 from tests.watch.rig import CODING, Hook, Subscriber, hall
 
 
 @pytest.fixture(scope="session")
 def hall_run(tmp_path_factory):
-    """A run that has seen someone walk. What is usual for a place does not depend on the network's weights."""
+    """A run that has seen someone walk."""
     folder = Path(os.environ.get("VADKIT_TEST_WORK") or tmp_path_factory.mktemp("watch"), "hall")
     if (folder / "run").exists():
         return folder / "run"
     write_video(folder / "videos/normal/hall.mp4", hall(400), **CODING)
-    extract(folder / "videos", folder / "store", **SCENE)
+    vadkit.extract.extract_features(folder / "videos", out=folder / "store", backbone="motion", progress=False)
     return vadkit.train(folder / "store", out=folder / "run", progress=False).path
 
 
@@ -25,6 +25,13 @@ def hall_run(tmp_path_factory):
 def hall_video(tmp_path_factory):
     """Eight seconds, in the fourth and fifth of which the walker runs."""
     return write_video(tmp_path_factory.mktemp("video") / "hall.mp4", hall(200, (75, 125)), **CODING)
+
+
+@pytest.fixture(scope="session")
+def covered_video(tmp_path_factory):
+    """An incident that goes on for as long as this is played."""
+    frames = [hall(1)[0] * 0] * 100
+    return write_video(tmp_path_factory.mktemp("covered") / "covered.mp4", frames, **CODING)
 
 
 @pytest.fixture

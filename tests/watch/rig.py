@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import av
@@ -16,6 +16,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from scripts.servers import PASSWORD
 from tests.helpers import wait_until
+from vadkit.watch.watching import watch_site
 
 CODING = {"g": "25", "preset": "veryfast"}
 ENGINE = {"engine": "torch", "device": "cpu"}
@@ -37,18 +38,19 @@ def hall(count, *hurries, scale=1):
 
 
 def write_site(folder, cameras, **top):
-    """`cameras` maps names to sources, or to all their keys. A receiver is given by its address."""
+    """`cameras` maps names to sources, or to all their keys. A receiver is given by its address, or likewise."""
 
     def lines(table):
         return [f"{key} = {json.dumps(value, default=str)}" for key, value in table.items()]
 
-    receivers = {kind: top.pop(kind) for kind in ("mqtt", "webhook") if kind in top}
+    receivers = {kind: top.pop(kind) for kind in ("mqtt", "webhook", "heartbeat") if kind in top}
     text = lines(top)
     for name, own in cameras.items():
         text += ["[[camera]]", *lines({"name": name, **(own if isinstance(own, dict) else {"source": own})})]
     for kind, url in receivers.items():
-        text += [f"[{kind}]", *lines({"url": url})]
-    (path := folder / "site.toml").write_text("\n".join(text))
+        text += [f"[{kind}]", *lines(url if isinstance(url, dict) else {"url": url})]
+    path = folder / "site.toml"
+    path.write_text("\n".join(text))
     return path
 
 
@@ -62,6 +64,7 @@ class Hook:
 
     def __init__(self):
         self.alerts, self.logins, self.status, self.port = [], set(), 204, 0
+        self.heartbeats = 0
         self.start()
 
     def start(self):
@@ -73,6 +76,11 @@ class Hook:
                 hook.logins.add(self.headers["Authorization"])
                 hook.alerts += [alert] if status == 204 else []
                 self.send_response(alert.get("answer", status))
+                self.end_headers()
+
+            def do_GET(self):
+                hook.heartbeats += 1
+                self.send_response(200)
                 self.end_headers()
 
             def log_message(self, *_):
@@ -91,9 +99,9 @@ class Hook:
 class Subscriber:
     """Hears every topic. The broker keeps its messages while it is away."""
 
-    def __init__(self, port):
+    def __init__(self, port, name="test", *, is_clean=False):
         self.messages, subscribed = [], threading.Event()
-        self._client = client = Client(CallbackAPIVersion.VERSION2, "test", clean_session=False)
+        self._client = client = Client(CallbackAPIVersion.VERSION2, name, clean_session=is_clean)
         client.username_pw_set("vadkit", PASSWORD)
         client.reconnect_delay_set(0.1, 0.5)
         client.on_message = lambda _client, _data, message: self.messages.append((message.topic, message.payload))
@@ -102,6 +110,9 @@ class Subscriber:
         client.subscribe("#", qos=1)
         client.loop_start()
         assert subscribed.wait(60)
+
+    def publish(self, topic, content=""):
+        self._client.publish(topic, content, qos=1).wait_for_publish()
 
     def raw(self, topic):
         return [payload for own, payload in self.messages if own == topic]
@@ -114,12 +125,23 @@ class Subscriber:
         self._client.loop_stop()
 
 
+def retained(port):
+    """Give what the broker holds for a new subscriber, by topic."""
+    with closing(Subscriber(port, "newcomer", is_clean=True)) as subscriber:
+        subscriber.publish("marker")
+        wait_until(lambda: subscriber.raw("marker"))
+        return {topic: payload for topic, payload in subscriber.messages if topic != "marker"}
+
+
+def watch_command(site):
+    return [sys.executable, "-m", "vadkit", "watch", str(site), "--engine=torch", "--device=cpu"]
+
+
 class Watch:
     """The command, with what it has printed so far."""
 
     def __init__(self, site):
-        command = [sys.executable, "-m", "vadkit", "watch", str(site), "--engine=torch", "--device=cpu"]
-        self.process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        self.process = psutil.Popen(watch_command(site), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         self.out, self.lines, self.log = site.parent / "incidents", [], []
         streams = (self.lines, self.process.stdout), (self.log, self.process.stderr)
         self._readers = [threading.Thread(target=lines.extend, args=(stream,)) for lines, stream in streams]
@@ -131,7 +153,8 @@ class Watch:
 
     def health(self, camera):
         path = self.out / "status.json"
-        return json.loads(path.read_text())["cameras"][camera] if path.exists() else {"state": None}
+        cameras = json.loads(path.read_text())["cameras"] if path.exists() else {}
+        return cameras.get(camera, {"state": None})
 
     def until(self, condition):
         def holds():
@@ -152,6 +175,28 @@ class Watch:
         for reader in self._readers:
             reader.join()
         return self.process.wait()
+
+
+class ThreadWatch(Watch):
+    """The same in this process, which spares the imports and lets a test set constants."""
+
+    def __init__(self, site):
+        self.out, self.lines, self._stop = site.parent / "incidents", [], threading.Event()
+        alerts = map(json.dumps, watch_site(site, stop=self._stop, **ENGINE))
+        self._thread = threading.Thread(target=self.lines.extend, args=(alerts,))
+        self._thread.start()
+
+    def until(self, condition):
+        def holds():
+            found = condition()
+            assert found or self._thread.is_alive()
+            return found or time.sleep(0.1)
+
+        return wait_until(holds, 240)
+
+    def close(self):
+        self._stop.set()
+        self._thread.join()
 
 
 @contextmanager

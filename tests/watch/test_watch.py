@@ -1,6 +1,5 @@
 import io
 import json
-import threading
 from base64 import b64decode
 from contextlib import closing
 from datetime import UTC, datetime
@@ -12,7 +11,7 @@ from PIL import Image
 import vadkit
 from scripts.servers import ESCAPED_PASSWORD, PASSWORD, free_port
 from tests.helpers import wait_until, write_video
-from tests.watch.rig import CODING, ENGINE, THRESHOLD, decoded, hall, write_site
+from tests.watch.rig import CODING, ENGINE, THRESHOLD, ThreadWatch, decoded, hall, write_site
 from vadkit.cli import main
 from vadkit.data.detections.folder import Detections
 from vadkit.inference import shared_networks
@@ -75,11 +74,10 @@ def test_a_site_of_real_servers(hall_run, hall_video, rtsp, broker, heard, hook,
     cameras = {"gate": rtsp.address("gate", "${PASSWORD}"), "locked": rtsp.address("gate", "wrong")}
     cameras["dead"] = f"rtsp://viewer:${{PASSWORD}}@127.0.0.1:{free_port()}/live"
     receivers = {"mqtt": broker.address("${PASSWORD}"), "webhook": hook.url.replace("//", "//hook:${PASSWORD}@")}
-    site = write_site(tmp_path, cameras, run=hall_run, threshold=THRESHOLD, **receivers)
-    (timer := threading.Timer(200, (stop := threading.Event()).set)).start()
-    with rtsp.camera("gate", hall_video), closing(watch_site(site, stop=stop, **ENGINE)) as alerts:
-        start, end = next(alerts), next(alerts)
-        timer.cancel()
+    site = write_site(tmp_path, cameras, run=hall_run, threshold=THRESHOLD, down_seconds=0, **receivers)
+    with rtsp.camera("gate", hall_video), closing(ThreadWatch(site)) as watch:
+        watch.until(lambda: watch.alerts(camera="gate", state="end") and watch.alerts(camera="dead"))
+        start, end = watch.alerts(camera="gate")[:2]
         wait_until(lambda: [each["state"] for each in heard.json("vadkit/locked/status")[-1:]] == ["failed"])
         assert heard.json("vadkit/dead/status")[-1]["state"] == "down"
     wait_until(lambda: heard.raw("vadkit/status") == [b"online", b"offline"])
@@ -88,12 +86,17 @@ def test_a_site_of_real_servers(hall_run, hall_video, rtsp, broker, heard, hook,
     assert start["id"] != end["id"] and start["incident"] == end["incident"] and start["score"] >= THRESHOLD
     assert 0 < (datetime.now(UTC) - datetime.fromisoformat(start["time"])).total_seconds() < 200
     assert heard.json("vadkit/gate/incident")[:2] == [start, end]
-    still = b64decode(hook.alerts[0].pop("still_jpeg"))
-    assert hook.alerts[0] == start and still == heard.raw("vadkit/gate/still")[0]
+    posted = next(alert for alert in hook.alerts if alert["camera"] == "gate")
+    still = b64decode(posted.pop("still_jpeg"))
+    for camera, cause in {"dead": "Connection refused", "locked": "refused the user or the password"}.items():
+        (fault,) = watch.alerts(camera=camera)
+        assert fault["kind"] == "fault" and cause in fault["reason"]
+        assert heard.json(f"vadkit/{camera}/incident") == [fault] and fault | {"still_jpeg": None} in hook.alerts
+    assert posted == start and still == heard.raw("vadkit/gate/still")[0]
     assert Image.open(io.BytesIO(still)).size == (160, 120) and len(decoded(end["excerpt"])[1]) > 10
     assert b64decode(hook.logins.pop().split()[1]).decode() == f"hook:{PASSWORD}"
     entities = [json.loads(payload) for topic, payload in heard.messages if topic.startswith("homeassistant/")]
-    assert {"vadkit/gate/incident", "vadkit/gate/status"} <= {each.get("state_topic") for each in entities}
+    assert {"vadkit/gate/home-assistant/state", "vadkit/gate/status"} <= {each.get("state_topic") for each in entities}
     assert rtsp.log.read_text().count("authentication failed\n") == 1
     written = [path.read_bytes() for path in (tmp_path / "incidents").rglob("*") if path.is_file()]
     everything = b"".join([caplog.text.encode(), *written, *(payload for _, payload in heard.messages)])
@@ -101,13 +104,19 @@ def test_a_site_of_real_servers(hall_run, hall_video, rtsp, broker, heard, hook,
 
 
 def test_check_names_what_works_and_what_does_not(hall_run, hall_video, broker, hook, tmp_path, capsys):
-    cameras = {"hall": hall_video, "blind": {"source": hall_video, "ignore": [0, 0, 160, 120]}}
-    site = write_site(tmp_path, cameras, run=hall_run, mqtt=broker.address("hunter2"), webhook=hook.url)
+    other = write_video(tmp_path / "other.mp4", [frame[::-1, ::-1] for frame in hall(50)], **CODING)
+    cameras = {"hall": hall_video, "other": other, "blind": {"source": hall_video, "ignore": [0, 0, 160, 120]}}
+    site = write_site(
+        tmp_path, cameras, run=hall_run, mqtt=broker.address("hunter2"), webhook=hook.url, heartbeat=hook.url
+    )
     assert main(["watch", str(site), "--check", "--json", "--engine=torch"]) == 1
-    found = json.loads(printed := capsys.readouterr().out)
+    printed = capsys.readouterr().out
+    found = json.loads(printed)
+    assert set(found["passed"]) == {"camera hall", "camera other", "webhook", "heartbeat", "out"}
+    assert "160 × 120 at 25" in found["passed"]["camera hall"] and "knows this view" in found["passed"]["camera hall"]
     assert (
-        set(found["passed"]) == {"camera hall", "webhook", "out"}
-        and "160 × 120 at 25" in found["passed"]["camera hall"]
+        list(found["warnings"]) == ["camera other"]
+        and "no view that its run knows" in found["warnings"]["camera other"]
     )
     assert "Not authorized" in found["failed"]["mqtt"] and "whole picture" in found["failed"]["camera blind"]
     assert "hunter2" not in printed and not hook.alerts and not (tmp_path / "incidents").exists()

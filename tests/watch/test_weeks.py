@@ -24,16 +24,9 @@ pytestmark = pytest.mark.slow
 def site(hall_run, rtsp, tmp_path):
     def write(*cameras, **top):
         sources = {name: rtsp.address(name, "${PASSWORD}") for name in cameras or ["gate"]}
-        return write_site(tmp_path, sources, run=hall_run, threshold=THRESHOLD, **top)
+        return write_site(tmp_path, sources, run=hall_run, threshold=THRESHOLD, down_seconds=600, **top)
 
     return write
-
-
-@pytest.fixture(scope="module")
-def covered_video(tmp_path_factory):
-    """An incident that goes on for minutes."""
-    frames = [hall(1)[0] * 0] * 100
-    return write_video(tmp_path_factory.mktemp("covered") / "covered.mp4", frames, **CODING)
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +113,7 @@ def test_a_broker_and_a_webhook_that_go_away_get_everything_in_order(site, rtsp,
         broker.start(), hook.start()
         watch.until(lambda: told[-1] in once(hook.alerts) and told[-1] in once(heard.json("vadkit/gate/incident")))
     assert once(hook.alerts)[: len(told)] == once(heard.json("vadkit/gate/incident"))[: len(told)] == told
-    assert "".join(watch.log).count("takes no alerts") == 2
+    assert "".join(watch.log).count("takes no alerts") == 3  # with Home Assistant
 
 
 def test_alerts_go_on_while_the_disk_takes_nothing_and_evidence_resumes(site, rtsp, hall_video, hook):
@@ -167,7 +160,7 @@ def test_a_kill_loses_nothing_and_sigterm_ends_cleanly(site, rtsp, hall_video, c
 
 def test_a_new_camera_learns_across_a_restart_and_then_alerts(rtsp, hall_video, tmp_path):
     calm = write_video(tmp_path / "calm.mp4", hall(200), **CODING)
-    path = write_site(tmp_path, {"gate": rtsp.address("gate")}, learn_minutes=0.5)
+    path = write_site(tmp_path, {"gate": rtsp.address("gate")}, learn_minutes=0.5, down_seconds=600)
     with rtsp.camera("gate", calm), watching(path) as watch:
         watch.reaches("gate", "learning", "behind")
         time.sleep(5)

@@ -106,8 +106,10 @@ class LiveSource:
         finally:
             self._close()
         if not (self._frames or self._stopping.is_set()):
-            remedy = "Record as .ts or .mkv; a finished file needs no --follow"
-            remedy = "Check the address" if self._request.address else "Check it" if self._is_watch else remedy
+            if self.is_stream:
+                remedy = "Check the address"
+            else:
+                remedy = "Check it" if self._is_watch else "Record as .ts or .mkv; a finished file needs no --follow"
             raise VadkitError(f"{self.name}: cannot be followed: {self._ended.cause}. {remedy}.")
         if not self._stopping.is_set():
             log.info("%s: has nothing new, so it has ended.", self.name)
@@ -144,7 +146,8 @@ class LiveSource:
             child = self._child = self._child or Child("vadkit.video.live.worker", _ENVIRONMENT)
             child.send(connect)
             while not (isinstance(message, Ended) or self._stopping.is_set()):
-                if isinstance(message := child.receive(patience), Delivery):
+                message = child.receive(patience)
+                if isinstance(message, Delivery):
                     yield message
         except (OSError, *LOST) as error:
             self._ended = Ended(f"its decoder {'hung' if isinstance(error, TimeoutError) else 'crashed'}")
@@ -163,10 +166,9 @@ class LiveSource:
             lateness = 0.0 if is_caught_up else max(0.0, lateness + now - self._heard_at - length)
             if offset is None:
                 outage = max(0.0, now - self._heard_at - length) if first and not delivery.resumes else 0.0
-                offset, self.reconnections = (
-                    self._seconds + outage - delivery.piece.start,
-                    self.reconnections + (first > 0),
-                )
+                offset = self._seconds + outage - delivery.piece.start
+                if first:
+                    self.reconnections += 1
                 if self.trouble:
                     log.warning("%s: the stream is back after %.1f s.", self.name, now - self._heard_at)
                 self.trouble = None

@@ -7,8 +7,6 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
 from vadkit.data.features.recipe import Recipe
 from vadkit.extract.engines.base import Engine, Pixels, Rows
 from vadkit.extract.settings import Settings
@@ -35,9 +33,12 @@ class Batcher:
 
     def _serve(self) -> None:
         with self._engine.running():
-            while None not in (
-                waiting := [self._asked.get(), *(self._asked.get() for _ in range(self._asked.qsize()))]
-            ):
+            while True:
+                waiting = [self._asked.get()]
+                while not self._asked.empty():
+                    waiting.append(self._asked.get())
+                if None in waiting:
+                    return
                 self._run(list(filter(None, waiting)))
 
     def _run(self, batch: list[tuple[Sequence[Pixels], Future[Rows]]]) -> None:
@@ -57,14 +58,13 @@ class Batcher:
         self._thread.join()
 
 
-class _Client(Engine):
+class _BatchedEngine(Engine):
     def __init__(self, batcher: Batcher) -> None:
         super().__init__(name="", device="", precision="", batch_clips=1)
-        self._batcher, self.latest = batcher, np.empty(0)
+        self._batcher = batcher
 
     def submit(self, clips: Sequence[Pixels]) -> Callable[[], Rows]:
         features, self.record = self._batcher.ask(clips).result()
-        self.latest = features[-1]
         return lambda: (features, self.record)
 
 
@@ -73,12 +73,16 @@ class SharingExtractor(Extractor):
         super().__init__(backbones, steps=False)
         self.recipes, self.weights_file = self._recipes, backbones[0][0].weights
         self.batchers = list(map(Batcher, self._engines))
-        self.clients: list[_Client] = []  # each has the `latest` output of its network, and its engine's `record`
+
+    @property
+    def record(self) -> dict[str, str]:
+        """Which engine ran the first network, as a store notes it."""
+        return self._engines[0].record
 
     def for_one_thread(self, *, steps: bool) -> Self:
         own = copy.copy(self)
-        own.cut, own.clients = self.cut._replace(by_steps=steps), list(map(_Client, self.batchers))
-        own._engines = list(own.clients)
+        own.cut = self.cut._replace(by_steps=steps)
+        own._engines = [_BatchedEngine(batcher) for batcher in self.batchers]
         return own
 
 
@@ -90,7 +94,8 @@ class SharedNetworks:
         self, recipes: Sequence[Recipe | None], backbones: Callable[[], Backbones], *, steps: bool
     ) -> SharingExtractor:
         """`backbones` is called only if no network for these recipes is loaded yet."""
-        if (key := tuple(recipes)) not in self._loaded:
+        key = tuple(recipes)
+        if key not in self._loaded:
             self._loaded[key] = SharingExtractor(backbones())
         return self._loaded[key].for_one_thread(steps=steps)
 

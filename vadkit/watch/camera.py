@@ -1,6 +1,5 @@
-"""One camera, in a thread of its own: from its footage to alerts and evidence."""
+"""One camera's source, in a thread of its own: from its footage to alerts and evidence."""
 
-import hashlib
 import logging
 import math
 import threading
@@ -8,167 +7,226 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
 from vadkit.data.cameras import Size
-from vadkit.data.detections.incident import Incident
-from vadkit.errors import VadkitError
+from vadkit.data.detections.incident import IncidentKind
+from vadkit.errors import VadkitError, describe
 from vadkit.extract.streaming import FeatureRow
 from vadkit.inference.camera_stream import CameraStream
 from vadkit.inference.live_source import LiveSource, stretches, waits
-from vadkit.inference.predictor import Predictor
 from vadkit.video.cutting import Piece
 from vadkit.video.live.messages import Delivery
 from vadkit.watch.alerts import Alerts
 from vadkit.watch.archive import Archive
-from vadkit.watch.evidence import Evidence, Moment, Recent
-from vadkit.watch.learning import Learner
-from vadkit.watch.models import Models
-from vadkit.watch.site import CameraSettings, about
-from vadkit.watch.stores import Seen, see, stored_recipe, write_features
+from vadkit.watch.evidence import Moment, RecentFootage
+from vadkit.watch.learning import FirstLearning
+from vadkit.watch.recall import Recall
+from vadkit.watch.reporting import IncidentReporter
+from vadkit.watch.runs import LoadedRun, RunLoader, run_digest
+from vadkit.watch.site import about
+from vadkit.watch.stores import compact_rows
 
 log = logging.getLogger(__name__)
 
-_SAVE_SECONDS = 10.0  # the most of an open incident's evidence that a kill loses
-_BEHIND_SECONDS = 30.0  # for which dropped footage shows in the health
+STUCK_SECONDS = 120.0  # on one piece of footage, after which the watch has hung
+_BEHIND_SECONDS = 30.0  # for which dropped footage shows in the state
+_RATE_HOURS, _LEAST_RATE_SECONDS = 24, 60.0  # of footage, over which false alarms are counted
+
+
+class FalseAlarmCount:
+    """The unusual incidents that a run has raised in the last day of footage."""
+
+    def __init__(self) -> None:
+        self._seconds = 0.0
+        self._raised: deque[tuple[float, str]] = deque()
+
+    def add(self, moment: Moment) -> None:
+        self._seconds += moment.step.end - moment.step.start
+        for incident in moment.step.opened:
+            if incident.kind is IncidentKind.UNUSUAL:
+                self._raised.append((self._seconds, incident.id))
+        while self._raised and self._raised[0][0] < self._seconds - 3600 * _RATE_HOURS:
+            self._raised.popleft()
+
+    def per_hour(self, confirmed: set[str]) -> float | None:
+        """Each counts until someone confirms it."""
+        if self._seconds < _LEAST_RATE_SECONDS:
+            return None
+        count = sum(incident not in confirmed for _, incident in list(self._raised))
+        return count / min(self._seconds / 3600, _RATE_HOURS)
 
 
 class WatchedCamera:
-    def __init__(self, settings: CameraSettings, models: Models, archive: Archive, alerts: Alerts) -> None:
-        self._settings, self._models, self._archive, self._alerts = settings, models, archive, alerts
-        self.name, self.fault = settings.name, ""  # why it has stopped for good
-        self._predictor, self._extractor = models.open(settings)
-        self._learner = None if self._predictor else Learner(settings, self._extractor, archive)
-        self._source = LiveSource(settings.source, fps=settings.fps, give_up_after=math.inf, camera=self.name)
-        self._recent, self._stopping = Recent(), threading.Event()
-        self._stream: CameraStream | None = None  # which outlives each connection
-        self._first_size: Size | None = None
+    """Other threads may read its public attributes, and give it another `loaded` that it `can_take`."""
+
+    def __init__(self, loaded: LoadedRun, loader: RunLoader, archive: Archive, alerts: Alerts) -> None:
+        settings = loaded.choice.settings
+        self.name = settings.name
+        self.loaded = self._in_use = loaded  # the second follows the first at the next row
+        self.source = LiveSource(settings.source, fps=settings.fps, give_up_after=math.inf, camera=self.name)
+        self.recent = RecentFootage()
+        self.recall = Recall(archive.folder, self._recall_seconds)
+        self.learning = None if loaded.predictor else FirstLearning(loaded, archive)
+        self.false_alarms = FalseAlarmCount()
+        self.size: Size | None = None  # of its first picture, in whose pixels the ignored regions are
+        self.failure: str | None = None  # why it has stopped for good
+        self.refusal: str | None = None  # why it has not taken the latest run
+        self.started_at = time.monotonic()
+        self.watched_at: float | None = None  # when it last finished with a piece of footage
         self.thread = threading.Thread(target=self._run, name=f"camera {self.name}", daemon=True)
+        self._loader, self._archive, self._extractor = loader, archive, loaded.extractor
+        self._reporter = IncidentReporter(self.recent, archive, alerts)
+        self._stream: CameraStream | None = None  # which outlives each connection
+        self._busy_since: float | None = None
+        self._stopping = threading.Event()
+
+    @property
+    def _recall_seconds(self) -> float:
+        """A file has no time of day by which its footage could be asked for."""
+        return 60 * self.loaded.choice.settings.recall_minutes if self.source.is_stream else 0.0
+
+    def can_take(self, loaded: LoadedRun) -> bool:
+        """Tell whether it can go on with the same connection and features."""
+        old, new = self.loaded.choice.settings, loaded.choice.settings
+        return (
+            self.failure is None
+            and (old.source, old.fps) == (new.source, new.fps)
+            and self._extractor.recipes == loaded.extractor.recipes
+            and self._extractor.cut.by_steps == loaded.extractor.cut.by_steps
+            and (loaded.predictor is not None or (self.learning is not None and old.run == new.run))
+        )
 
     def stop(self) -> None:
         self._stopping.set()
-        self._source.stop()
-        if learner := self._learner:
-            learner.stop()
+        self.source.stop()
+        if learning := self.learning:
+            learning.stop()
 
-    def health(self) -> dict[str, Any]:
-        source, learner = self._source, self._learner
-        states = {
-            "failed": self.fault,
-            "stopped": self._stopping.is_set() or not self.thread.is_alive(),
-            "down": source.trouble,
-            "connecting": not self._first_size,
-            "behind": time.monotonic() - source.dropped_at < _BEHIND_SECONDS,
-            "learning": learner,
-        }
-        return {
-            "camera": self.name,
-            "state": next((state for state, holds in states.items() if holds), "watching"),
-            "cause": self.fault or source.trouble,
-            "reconnections": source.reconnections,
-            "dropped_seconds": round(source.dropped_seconds),
-            "learn_minutes_left": math.ceil(learner.seconds_left / 60) if learner else None,
-        }
+    @property
+    def state(self) -> str:
+        if self.failure:
+            return "failed"
+        if self._stopping.is_set() or not self.thread.is_alive():
+            return "stopped"
+        if self.source.trouble:
+            return "down"
+        if not self.size:
+            return "connecting"
+        if time.monotonic() - self.source.dropped_at < _BEHIND_SECONDS:
+            return "behind"
+        return "learning" if self.learning else "watching"
+
+    @property
+    def is_stuck(self) -> bool:
+        """A file may wait for its training for any time."""
+        since, may_wait = self._busy_since, self.learning is not None and not self.source.is_stream
+        return since is not None and not may_wait and time.monotonic() - since > STUCK_SECONDS
+
+    @property
+    def is_unfamiliar(self) -> bool:
+        return self._stream is not None and self._stream.is_unfamiliar
 
     def _run(self) -> None:
         self._announce()
-        for pause in waits():
-            try:
-                with about(self.name):
-                    return self._watch()
-            except VadkitError as error:
-                self.fault = str(error).replace(f"{self.name}: {self.name} (", f"{self.name} (", 1)
-                return log.error("%s", self.fault)
-            except Exception as error:  # nobody is there to start it again
-                log.error("%s: starts again after %s: %s", self.name, type(error).__name__, error)
-            if self._stopping.wait(pause):
-                return
+        with closing(self.recall):
+            for pause in waits():
+                try:
+                    with about(self.name):
+                        return self._watch()
+                except VadkitError as error:
+                    self.failure = str(error).replace(f"{self.name}: {self.name} (", f"{self.name} (", 1)
+                    return log.error("%s", self.failure)
+                except Exception as error:  # nobody is there to start it again
+                    log.error("%s: starts again after %s", self.name, describe(error))
+                finally:
+                    self._busy_since = None
+                if self._stopping.wait(pause):
+                    return
 
     def _announce(self) -> None:
-        if predictor := self._predictor:
-            chosen = predictor.threshold_for()
-            log.info("%s: threshold %.3g: %s.", self.name, chosen.rule.threshold, chosen.source.replace("--", ""))
-        elif self._learner:
-            minutes = self._learner.seconds_left / 60
+        if predictor := self._in_use.predictor:
+            threshold = predictor.threshold_for().rule.threshold
+            log.info("%s: threshold %.3g: %s.", self.name, threshold, self._in_use.threshold_source)
+        elif self.learning:
+            minutes = self.learning.seconds_left / 60
             log.info("%s: has no run, and takes the next %.3g minutes for normal. Then it alerts.", self.name, minutes)
 
     def _watch(self) -> None:
-        with closing(self._source.connections(self._extractor.cut)) as connections:
+        with closing(self.source.connections(self._extractor.cut)) as connections:
             for size, deliveries in stretches(connections):
-                self._first_size = self._first_size or size
-                if size != self._first_size:
+                self.size = self.size or size
+                if size != self.size:
                     log.warning("%s: its picture is now %d × %d. Ignored regions are scaled to it.", self.name, *size)
-                seen = see(self._extractor, map(self._unpack, deliveries))
-                if self._learner and self._learner.take(seen, can_wait=not self._source.is_stream):
-                    self._predictor, self._learner = self._models.predictor(self._settings), None
-                    log.info("%s: its run is saved in %s.", self.name, self._settings.run)
-                    self._announce()
-                if self._predictor:
-                    self._score(self._predictor, seen)
-        if self._learner:
-            self._learner.wait()
+                rows = compact_rows(self._extractor, self._pieces(deliveries))
+                if self.learning:
+                    self._learn(self.learning, rows)
+                if not self.learning:
+                    self._judge(rows)
+        if self.learning:
+            self.learning.has_run(can_wait=True)
 
-    def _unpack(self, delivery: Delivery) -> Piece:
-        self._recent.add_packets(delivery)
-        return delivery.piece
+    def _pieces(self, deliveries: Iterator[Delivery]) -> Iterator[Piece]:
+        for delivery in deliveries:
+            self._busy_since = time.monotonic()
+            self.recent.add_packets(delivery)
+            yield delivery.piece
+            self._busy_since, self.watched_at = None, time.monotonic()
 
-    def _score(self, predictor: Predictor, seen: Iterator[Seen]) -> None:
-        """Take one stretch. An incident ends with it."""
-        recent, unjudged = self._recent, deque[Seen]()
-        stream = self._stream = self._stream or predictor.camera_stream(self.name, identify=recent.identify)
-
-        def row(each: Seen) -> FeatureRow:
-            unjudged.append(each)
-            return each.row
-
-        recent.moments.clear()
+    def _learn(self, learning: FirstLearning, rows: Iterator[FeatureRow]) -> None:
+        """Use up one stretch, or as much of it as it takes to have a run."""
         try:
-            for step in stream.judge_live(map(row, seen), self.name):
-                recent.add(Moment(step, unjudged.popleft()))
-                for incident in step.opened:
-                    self._start(incident)
-                for incident in step.incidents:
-                    evidence = recent.evidence[incident.id]
-                    if incident.end - evidence.saved_until > _SAVE_SECONDS:
-                        self._save_so_far(evidence, incident)
-                if step.closed:
-                    self._end(step.closed)
+            for row in rows:
+                learning.loaded = self.loaded
+                learning.add(row, self.recent.epoch)
+                if not self.loaded.predictor and learning.has_run(can_wait=not self.source.is_stream):
+                    choice = self.loaded.choice
+                    self.loaded = self._loader.load(choice._replace(digest=run_digest(choice.run)))
+                    log.info("%s: its run is saved in %s.", self.name, choice.run)
+                if self.loaded.predictor:
+                    learning.stop()
+                    self._in_use, self.learning = self.loaded, None
+                    return self._announce()
         finally:
+            learning.store_held()
+
+    def _new_stream(self, loaded: LoadedRun) -> CameraStream:
+        assert loaded.predictor
+        return loaded.predictor.camera_stream(self.name, identify=self.recent.identify)
+
+    def _judge(self, rows: Iterator[FeatureRow]) -> None:
+        """Take one stretch. An incident ends with it."""
+        stream = self._stream = self._stream or self._new_stream(self._in_use)
+        unjudged = deque[FeatureRow]()
+
+        def noted(row: FeatureRow) -> FeatureRow:
+            if self.loaded is not self._in_use:
+                self._switch(stream, self.loaded)
+            unjudged.append(row)
+            return row
+
+        self.recent.moments.clear()
+        try:
+            for step in stream.judge_live(map(noted, rows), self.name):
+                moment = Moment(step, unjudged.popleft())
+                self._reporter.add(moment, self._in_use)
+                self.recall.add(moment, self.recent.epoch)
+                self.false_alarms.add(moment)
+                self._archive.count_watched(step.end - step.start)
+        finally:
+            self.recall.note_break()
             for incident in stream.interrupt():
-                self._end(incident)
+                self._reporter.end(incident, self._in_use)
 
-    def _start(self, incident: Incident) -> None:
-        evidence = self._recent.evidence[incident.id] = Evidence(incident, self._recent)
-        path, still = evidence.still(0, incident)
-        folder, written = self._archive.folder, self._archive.put(path, still)
-        self._alerts.promise(evidence.alert("end", incident, folder, written, None))
-        self._alerts.send(evidence.alert("start", incident, folder, written, None), still)
-        self._save_so_far(evidence, incident)
-
-    def _save_so_far(self, evidence: Evidence, incident: Incident) -> None:
-        evidence.saved_until = math.inf if evidence.is_full else incident.end
-        self._alerts.promise(self._save(evidence, incident))
-
-    def _end(self, incident: Incident) -> None:
-        if incident.id not in self._recent.evidence:  # it was still in doubt when the footage broke off
-            self._start(incident)
-        evidence = self._recent.evidence.pop(incident.id)
-        self._alerts.send(self._save(evidence, incident), evidence.still(1, incident)[1])
-
-    def _save(self, evidence: Evidence, incident: Incident) -> dict[str, Any]:
-        """Enter it in the folder, and give the alert for its end."""
-        assert self._predictor
-        chosen, recipe, run = self._predictor.threshold_for(), stored_recipe(self._extractor), self._settings.run
-        stores = [f"features/watch-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"] if recipe else []
-        footage, files = evidence.record(incident, run=run, threshold=chosen.rule.threshold, features=stores)
-        self._archive.enter(
-            footage,
-            files,
-            lambda store: write_features(store, evidence.id, [each.seen for each in evidence.moments], self._extractor),
-            {"run": run, "threshold": footage.threshold, "threshold_source": f"for {self.name}, {chosen.source}"},
-        )
-        found = footage.incidents[0]
-        still = evidence.still(1, incident)[0]
-        return evidence.alert(
-            "end", incident, self._archive.folder, still if still in found.media else None, found.excerpt
-        )
+    def _switch(self, stream: CameraStream, loaded: LoadedRun) -> None:
+        try:
+            with about("The change was not taken up"):
+                stream.switch_to(self._new_stream(loaded))
+        except VadkitError as error:
+            self.loaded, self.refusal = self._in_use, str(error)
+            log.warning("%s: %s", self.name, error)
+            return
+        if loaded.choice.given != self._in_use.choice.given:
+            self.false_alarms = FalseAlarmCount()
+        self._in_use, self.recall.seconds = loaded, self._recall_seconds
+        log.info("%s: has taken up the change, and uses %s.", self.name, loaded.choice.run)
+        self._announce()

@@ -22,6 +22,7 @@ from vadkit.eval.incidents import MERGE_SECONDS
 from vadkit.inference.live_source import source_name
 
 LEARN_MINUTES = 30.0
+_LEAST_RECALL_MINUTES = 3  # from which a camera can take its samples of everyday footage
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
 # A camera that gives one key of a pair does not inherit the other.
@@ -42,6 +43,9 @@ class CameraSettings(Struct, kw_only=True):
     ignore: list[Any] = []
     weights: str | None = None
     fps: Annotated[float, Meta(gt=0, le=1000)] | None = None
+    down_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 15.0
+    recall_minutes: Annotated[float, Meta(ge=0, le=1440)] = 30.0
+    keep_learning: bool | None = None  # by default, if it learns its own run
 
     @property
     def must_learn(self) -> bool:
@@ -78,8 +82,12 @@ class Broker(Address, kw_only=True):
     discovery: Annotated[str, Meta(pattern=r"^[^+#\x00]*$")] = "homeassistant"
 
 
-class Webhook(Address, kw_only=True):
+class HttpAddress(Address, kw_only=True):
     headers: dict[Annotated[str, Meta(pattern=r"^[\w-]+$")], Annotated[str, Meta(pattern=r"^[ -~]*\Z")]] = {}
+
+
+class HeartbeatAddress(HttpAddress, kw_only=True):
+    seconds: Annotated[float, Meta(ge=1, le=86_400)] = 60.0
 
 
 class _Top(Struct, kw_only=True):
@@ -88,6 +96,7 @@ class _Top(Struct, kw_only=True):
     camera: list[dict[str, Any]] | dict[str, Any] = []
     mqtt: dict[str, Any] | None = None
     webhook: dict[str, Any] | None = None
+    heartbeat: dict[str, Any] | None = None
 
 
 class Site(Struct, kw_only=True):
@@ -96,7 +105,8 @@ class Site(Struct, kw_only=True):
     max_bytes: float
     cameras: list[CameraSettings]
     mqtt: Broker | None
-    webhook: Webhook | None
+    webhook: HttpAddress | None
+    heartbeat: HeartbeatAddress | None
 
 
 @contextmanager
@@ -149,8 +159,11 @@ def _camera(own: dict[str, Any], defaults: dict[str, Any], folder: Path, out: Pa
     if not camera.run:
         camera.learn_minutes = camera.learn_minutes or LEARN_MINUTES
     camera.run = str(folder / os.path.expanduser(camera.run) if camera.run else out / "runs" / camera.name)
-    if not (camera.learn_minutes or os.path.exists(camera.run)):
-        raise VadkitError(f"{camera.run}: no such run. Correct the path, or add learn_minutes = 30 to learn it there.")
+    can_recall = camera.recall_minutes >= _LEAST_RECALL_MINUTES
+    if camera.keep_learning and not can_recall:
+        raise VadkitError(f"keep_learning needs {_LEAST_RECALL_MINUTES} recall_minutes or more. Raise them.")
+    if camera.keep_learning is None:
+        camera.keep_learning = can_recall and camera.learn_minutes is not None
     if camera.weights not in (None, "random"):
         camera.weights = str(folder / os.path.expanduser(str(camera.weights)))
     is_one_region = camera.ignore and isinstance(camera.ignore[0], int | float)
@@ -168,7 +181,7 @@ def read_site(path: Path) -> Site:
             raise VadkitError(f"is no valid TOML: {error}. Correct it, with text in straight quotes.") from None
         top = _table(_Top, content, *CameraSettings.__struct_fields__[2:])
         defaults = {key: value for key, value in content.items() if key not in _Top.__struct_fields__}
-        out, cameras, mqtt, webhook = folder / os.path.expanduser(top.out), [], None, None
+        out, cameras = folder / os.path.expanduser(top.out), []
         for number, table in enumerate([top.camera] if isinstance(top.camera, dict) else top.camera, 1):
             with about(f"camera {table.get('name') or number}"):
                 cameras.append(_camera(table, defaults, folder, out))
@@ -181,5 +194,17 @@ def read_site(path: Path) -> Site:
         with about("[mqtt]"):
             mqtt = None if top.mqtt is None else _table(Broker, top.mqtt).checked("mqtt", "mqtts")
         with about("[webhook]"):
-            webhook = None if top.webhook is None else _table(Webhook, top.webhook).checked("http", "https")
-    return Site(path=path, out=out, max_bytes=top.max_gigabytes * 1e9, cameras=cameras, mqtt=mqtt, webhook=webhook)
+            webhook = None if top.webhook is None else _table(HttpAddress, top.webhook).checked("http", "https")
+        with about("[heartbeat]"):
+            heartbeat = (
+                None if top.heartbeat is None else _table(HeartbeatAddress, top.heartbeat).checked("http", "https")
+            )
+    return Site(
+        path=path,
+        out=out,
+        max_bytes=top.max_gigabytes * 1e9,
+        cameras=cameras,
+        mqtt=mqtt,
+        webhook=webhook,
+        heartbeat=heartbeat,
+    )

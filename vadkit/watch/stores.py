@@ -1,8 +1,8 @@
 """Live features, written into a store as if they had been extracted from a file."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,19 +15,14 @@ from vadkit.inference.shared_networks import SharingExtractor
 from vadkit.video.cutting import Piece
 
 
-class Seen(NamedTuple):
-    row: FeatureRow
-
-
-def see(extractor: SharingExtractor, pieces: Iterable[Piece]) -> Iterator[Seen]:
+def compact_rows(extractor: SharingExtractor, pieces: Iterable[Piece]) -> Iterator[FeatureRow]:
+    """Extract rows that are fit to be held in memory: a step's cells are there once, as float16."""
     for row in extractor.rows(pieces):
-        # A step's cells are kept once, as float16.
-        yield Seen(row._replace(values=row.steps.cells[0]) if row.step else row)
+        yield row._replace(values=row.steps.cells[0]) if row.step else row
 
 
-def timeline_of(seen: Sequence[Seen]) -> Timeline:
+def timeline_of(rows: Sequence[FeatureRow]) -> Timeline:
     """Count frames and seconds from the first row. A row lasts until the next, over any footage that was dropped."""
-    rows = [each.row for each in seen]
     kind = Row.STEP if rows[0].step else Row.CLIP
     frames = [CLIP_FRAMES if kind is Row.CLIP else row.end_frame - row.start_frame for row in rows]
     borders, times = np.cumsum([0, *frames]), np.array([*(row.start for row in rows), rows[-1].end])
@@ -37,37 +32,53 @@ def timeline_of(seen: Sequence[Seen]) -> Timeline:
 def stored_recipe(extractor: SharingExtractor) -> Recipe | None:
     """Fused features have no store of their own."""
     recipe, *others = extractor.recipes
-    return None if others else recipe if extractor.cut.by_steps else recipe.without_cells()
+    if others:
+        return None
+    return recipe if extractor.cut.by_steps else recipe.without_cells()
 
 
-def _clips(seen: Sequence[Seen], borders: np.ndarray, recipe: Recipe) -> Iterator[np.ndarray]:
-    """Give (1, dim) for each clip, from the steps that share a frame with it."""
+def evidence_stores(extractor: SharingExtractor) -> list[str]:
+    """Name the store for its features below the detections folder, if they can have one."""
+    recipe = stored_recipe(extractor)
+    return [f"features/watch-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"] if recipe else []
+
+
+def _clips(rows: Sequence[FeatureRow], timeline: Timeline, recipe: Recipe) -> Iterator[np.ndarray]:
+    """Give (crops, dim) for each clip. A clip of steps is made from those that share a frame with it."""
+    if timeline.row is not Row.STEP:
+        yield from (row.values for row in rows)
+        return
+    borders = timeline.borders
     for start in range(0, borders[-1], CLIP_FRAMES):
-        steps = seen[int(borders.searchsorted(start, "right")) - 1 : int(borders.searchsorted(start + CLIP_FRAMES))]
-        yield stepwise_of(recipe).clip_vector([each.row.step for each in steps if each.row.step])[None]
+        own = rows[int(borders.searchsorted(start, "right")) - 1 : int(borders.searchsorted(start + CLIP_FRAMES))]
+        yield stepwise_of(recipe).clip_vector([row.step for row in own if row.step])[None]
 
 
-def write_features(store: Path, video: str, seen: Sequence[Seen], extractor: SharingExtractor) -> None:
-    recipe, timeline = stored_recipe(extractor), timeline_of(seen)
+def write_features(store: Path, video: str, rows: Sequence[FeatureRow], extractor: SharingExtractor) -> None:
+    recipe, timeline = stored_recipe(extractor), timeline_of(rows)
     assert recipe
     create_store(store, recipe, extractor.weights_file)
-    frames, times, is_steps = int(timeline.borders[-1]), timeline.times.tolist(), timeline.row is Row.STEP
+    frames, times = int(timeline.borders[-1]), timeline.times.tolist()
     meta = {
-        **{"frames": frames, "fps": frames / max(times[-1], 1e-3), "seconds": times[-1], "has_timestamps": True},
-        **{"width": seen[0].row.size[0], "height": seen[0].row.size[1], "held_frames": [], "warnings": []},
+        "frames": frames,
+        "fps": frames / max(times[-1], 1e-3),
+        "seconds": times[-1],
+        "has_timestamps": True,
+        "width": rows[0].size[0],
+        "height": rows[0].size[1],
+        "held_frames": [],
+        "warnings": [],
         "clip_start_seconds": timeline.seconds_at(range(0, frames, CLIP_FRAMES)).round(6).tolist(),
-        **({"step_start_frames": timeline.borders[:-1].tolist(), "step_start_seconds": times[:-1]} if is_steps else {}),
     }
     writer = VideoWriter(store, video, (recipe.crops, recipe.dim), "float32")
     try:
-        if is_steps:
+        if timeline.row is Row.STEP:
+            meta |= {"step_start_frames": timeline.borders[:-1].tolist(), "step_start_seconds": times[:-1]}
             writer.start_steps(recipe.step_arrays)
-            for each in seen:
-                writer.write_steps(each.row.steps)
-        for index, clip in enumerate(
-            _clips(seen, timeline.borders, recipe) if is_steps else (each.row.values for each in seen)
-        ):
-            writer.write(index, clip, extractor.clients[0].record)
+            for row in rows:
+                writer.write_steps(row.steps)
+        for index, clip in enumerate(_clips(rows, timeline, recipe)):
+            writer.write(index, clip, extractor.record)
         writer.publish(meta)
     finally:
         writer.discard()

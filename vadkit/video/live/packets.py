@@ -116,7 +116,8 @@ class Inbox:
         return max((place for place, each in enumerate(self._waiting, 1) if each.packet.is_keyframe), default=0)
 
     def _take(self) -> Timed:
-        self._bytes -= (timed := self._waiting.popleft()).packet.size
+        timed = self._waiting.popleft()
+        self._bytes -= timed.packet.size
         self._change.notify_all()
         return timed
 

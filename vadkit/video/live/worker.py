@@ -30,7 +30,8 @@ _repeats = Repeats()  # it outlasts a connection
 
 def _header(stream: Any) -> bytes:
     with suppress(av.FFmpegError, ValueError):
-        with av.open(file := io.BytesIO(), "w", format="nut") as container:
+        file = io.BytesIO()
+        with av.open(file, "w", format="nut") as container:
             copy = container.add_stream_from_template(stream, opaque=True)
             copy.codec_context.width = stream.codec_context.width
             copy.codec_context.height = stream.codec_context.height
@@ -67,7 +68,8 @@ class Connection(LiveReader):
         resumed_at = -math.inf
         for packet, seconds, arrived, dropped in timed:
             if dropped:
-                self._breaks.append(resumed_at := seconds)
+                resumed_at = seconds
+                self._breaks.append(seconds)
                 self._stream.codec_context.flush_buffers()  # or H.265 takes the gap for damage
             if seconds < resumed_at:  # it is shown before its key frame, and made from frames that were dropped
                 continue
@@ -107,9 +109,12 @@ class Connection(LiveReader):
         number, size, heard_at = 0, None, time.monotonic()
         for count, frame in enumerate(self.frames()):
             assert frame.seconds is not None
-            if size != (now := (self._stream.codec_context.width, self._stream.codec_context.height)):
-                self._breaks.extend([self._key_seconds] if size else [])
-                size, self._header = now, _header(self._stream) if self._is_watch else b""
+            coded_size = self._stream.codec_context.width, self._stream.codec_context.height
+            if coded_size != size:
+                if size:
+                    self._breaks.append(self._key_seconds)
+                size = coded_size
+                self._header = _header(self._stream) if self._is_watch else b""
             while self._breaks and self._breaks[0] <= frame.seconds + _SAME_TIME:
                 number += 1
                 self._breaks.popleft()
@@ -126,7 +131,8 @@ class Connection(LiveReader):
             cut = cut._replace(sampling=cut.sampling._replace(skips_still=True))
         for _, group in groupby(self._numbered_frames(), itemgetter(0)):
             frames = map(itemgetter(1), group)
-            start = (first := next(frames)).seconds or 0.0
+            first = next(frames)
+            start = first.seconds or 0.0
             for piece in Cutter(cut).pieces(chain([first], frames)):
                 delivery = Delivery(piece, [], self._header, 0.0, self._dropped, _repeats.resumes)
                 self._send(delivery.shifted(start, frames_before)._replace(packets=self._packets, epoch=self._epoch))

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -104,7 +105,8 @@ def add_excerpts(detections_folder: Path, videos: Sequence[Footage], most: int, 
             files = [VideoFile(Path(video.source["path"]), video.timeline, offset) for video, offset in recording]
             try:
                 folder.mkdir(exist_ok=True)
-                write_previews(files, [file for media in planned for file in (media.excerpt, *media.stills)])
+                stills = chain.from_iterable(media.stills for media in planned)
+                write_previews(files, [*(media.excerpt for media in planned), *stills])
             except OSError as error:
                 faults.append(
                     f"{error.filename}: {error.strerror}, so some excerpts of {planned[0].video.id} are missing. "

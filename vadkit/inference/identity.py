@@ -124,7 +124,7 @@ def _begins_with_features(new: Footage, old: Footage, features: StoredFeatures) 
         arrays.append(store.cells(name) if store.has_cells else store.bag(name))
     before, after = arrays
     rows = len(before)
-    if old.borders[-1] < new.borders[-1] and store.has_cells:
+    if old.borders[-1] < new.borders[-1] and before.ndim == 4:  # the cells of steps
         rows -= _UNFINISHED_STEPS
     elif old.borders[-1] not in new.borders:  # the last row was cut short
         rows -= 1

@@ -35,10 +35,6 @@ class ScoredVideo:
     def times(self) -> np.ndarray:
         return self.timeline.times
 
-    @property
-    def fps(self) -> float:
-        return float(self.timeline.borders[-1] / self.timeline.seen_seconds.sum())
-
 
 class Finding(NamedTuple):
     """An incident, timed within the video where it starts."""

@@ -140,5 +140,8 @@ def _result(detections: Detections, scored: set[str], given: Sequence[Path]) -> 
         for video in detections.videos.values()
         if video.id in scored or any(Path(video.source.get("path", "")).is_relative_to(root) for root in roots)
     }
-    document = Detections(detections.folder, detections.summary, own).to_json()
-    return {**document, "out": str(detections.folder), "report": str(detections.folder / REPORT_FILE)}
+    return as_result(Detections(detections.folder, detections.summary, own))
+
+
+def as_result(detections: Detections) -> dict[str, Any]:
+    return {**detections.to_json(), "out": str(detections.folder), "report": str(detections.folder / REPORT_FILE)}

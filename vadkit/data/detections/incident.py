@@ -60,7 +60,6 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     excerpt: str | None = None  # this and the stills are paths below the folder
     excerpt_start: float = 0.0
     excerpt_end: float | None = None  # before `end` where the incident is longer than an excerpt may be
-    excerpt_end: float | None = None
     stills: tuple[tuple[str, float], ...] = ()  # with their seconds
 
     @property

@@ -57,11 +57,15 @@ class Page:
         return self.js(f"one({css!r}).getBoundingClientRect().toJSON()")
 
     def point(self, css, *shares, times=1):
-        """Press at one share of an element's width and let go at the last, with a finger on a phone."""
+        """Press at one share of an element's width and let go at the last, with a finger on a phone.
+
+        A pair gives a share of its height too.
+        """
         self.js(f"one({css!r}).scrollIntoView({{block: 'center'}})")
         box, kind = self.box(css), "touch" if self.is_phone else "mouse"
         actions = ActionBuilder(self.driver, PointerInput(kind, kind), duration=100 * (len(shares) > 1))
-        first, *others = ((box["x"] + share * box["width"], box["y"] + box["height"] / 2) for share in shares or [0.5])
+        pairs = [share if isinstance(share, tuple) else (share, 0.5) for share in shares or [0.5]]
+        first, *others = [(box["x"] + across * box["width"], box["y"] + down * box["height"]) for across, down in pairs]
         actions.pointer_action.move_to_location(*first).pointer_down()
         for place in others:
             actions.pointer_action.move_to_location(*place)
@@ -69,6 +73,10 @@ class Page:
         for _ in range(times - 1):
             actions.pointer_action.pause(0.2).pointer_down().pointer_up()
         actions.perform()
+
+    def keep_picture(self, name):
+        if folder := os.environ.get("VADKIT_SCREENSHOTS"):
+            self.driver.save_screenshot(Path(folder, f"{name}.png"))
 
     def press(self, keys):
         webdriver.ActionChains(self.driver).send_keys(keys).perform()
@@ -113,8 +121,7 @@ def page(browser, request):
     browser.browsing_context.set_viewport(browser.current_window_handle, _SCREENS[request.param])
     yield (opened := Page(browser, request.param))
     overflow = opened.js("document.documentElement.scrollWidth - innerWidth")
-    if folder := os.environ.get("VADKIT_SCREENSHOTS"):
-        browser.save_screenshot(Path(folder, f"{request.node.name}.png"))
+    opened.keep_picture(request.node.name)
     browser.get("about:blank")
     browser.script.remove_javascript_error_handler(listener)
     assert not faults and overflow <= 0

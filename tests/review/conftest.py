@@ -1,5 +1,7 @@
+import os
 import shutil
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -50,3 +52,16 @@ def address(folder):
 @pytest.fixture
 def client(folder):
     return create_app(LiveFolder(folder), Retrainer()).test_client()
+
+
+@pytest.fixture(scope="session")
+def walkway_run(shared, tmp_path_factory):
+    """A run that has learnt UCSD Ped2's walkway."""
+    root = Path(os.environ.get("VADKIT_TEST_WORK") or tmp_path_factory.mktemp("walkway"), "walkway")
+    if not (root / "run").exists():
+        (root / "videos" / "normal").mkdir(parents=True, exist_ok=True)
+        for name in "Train001.mp4", "Train002.mp4", "Train003.mp4", "Train004.mp4":
+            shutil.copyfile(shared / "ucsd-ped2" / "videos" / name, root / "videos" / "normal" / name)
+        vadkit.extract.extract_features(root / "videos", backbone="motion", out=root / "store", progress=False)
+        vadkit.train(root / "store", out=root / "run", progress=False)
+    return root / "run"

@@ -18,17 +18,12 @@ def test_a_refusal_is_shown_in_the_commands_own_words(client, folder):
 
 
 @pytest.fixture(scope="session")
-def scene_detections(shared, tmp_path_factory):
-    """Bicycles and a cart on a walkway."""
-    root, videos = tmp_path_factory.mktemp("walkway"), shared / "ucsd-ped2" / "videos"
-    for part, names in ("normal", ["Train001", "Train002", "Train003"]), ("day", ["Test001", "Test002", "Test004"]):
-        (root / part / "walk").mkdir(parents=True)
-        for name in names:
-            (root / part / "walk" / f"{name}.mp4").symlink_to(videos / f"{name}.mp4")
-    vadkit.extract.extract_features(root / "normal", backbone="motion", out=root / "store", progress=False)
-    run = vadkit.train(root / "store", normal="walk", out=root / "run", progress=False)
-    vadkit.detect(run.path, root / "day", out=root / "detections", progress=False)
-    return root / "detections"
+def scene_detections(shared, walkway_run, tmp_path_factory):
+    """Bicycles and a cart."""
+    videos = [shared / "ucsd-ped2" / "videos" / f"Test00{number}.mp4" for number in (1, 2, 4)]
+    folder = tmp_path_factory.mktemp("day") / "detections"
+    vadkit.detect(walkway_run, videos, out=folder, progress=False)
+    return folder
 
 
 @pytest.fixture(scope="session")

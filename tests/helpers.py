@@ -19,6 +19,7 @@ from vadkit.video.process import Decoder
 
 TINY = {"backbone": "timm:test_resnet.r160_in1k", "weights": "random", "engine": "torch", "device": "cpu", "crops": 1}
 SCENE = {**TINY, "backbone": "scene", "crops": 10}
+MOTION = {**SCENE, "backbone": "motion", "weights": None}
 BRIEFLY = {"min_steps": 150, "context_epochs": 1}  # the default model's settings, where its quality is not at stake
 RECORD = {"engine": "torch", "device": "cpu", "precision": "float32"}
 _BITS = 12

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import vadkit
-from tests.helpers import SCENE, decode, extract, walking_frames, write_video
+from tests.helpers import MOTION, decode, extract, walking_frames, write_video
 from vadkit.cli import main
 
 CPU = {"engine": "torch", "device": "cpu"}
@@ -23,9 +23,9 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     for number in range(3):
         write_video(folder / "videos/normal" / f"{number}.mp4", walking_frames(130 + number))
-    extract(folder / "videos", folder / "store", **SCENE)
+    extract(folder / "videos", folder / "store", **MOTION)
     vadkit.train(folder / "store", out=folder / "run", progress=False)
-    extract(write_video(folder / "new.mp4", with_a_sprint()), folder / "new", **SCENE)
+    extract(write_video(folder / "new.mp4", with_a_sprint()), folder / "new", **MOTION)
     return folder
 
 
@@ -84,7 +84,7 @@ def test_an_event_across_two_files_is_one_incident(site):
 
 
 def test_another_view_is_warned_of_until_the_run_has_been_adapted_to_it(site):
-    extract(write_video(Path("yard.mp4"), [255 - frame[::-1, ::-1] for frame in walking_frames(150)]), "yard", **SCENE)
+    extract(write_video(Path("yard.mp4"), [255 - frame[::-1, ::-1] for frame in walking_frames(150)]), "yard", **MOTION)
     assert "train --from RUN --features STORE" in detect(site, "yard", excerpts=False)["warnings"][-1]
     assert main(["train", "--from", str(site / "run"), "--features", "yard", "--out", "both"]) == 0
     for store, incidents in (("yard", 0), (site / "new", 1)):

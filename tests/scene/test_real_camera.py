@@ -104,7 +104,7 @@ def test_training_finds_one_camera_and_leaves_out_its_fault_and_its_gap(trained)
     assert "leaves out normal/gate/2026-03-03/14-05-00 from 4.8 to " in said and "the camera is covered" in said
     # The clips last 93 s, of which 3 are black.
     assert list(run.config["cameras"]) == ["gate"] and 86 < run.config["cameras"]["gate"]["seconds"] < 90
-    assert run.config["calibration"]["threshold"] < 0.5
+    assert run.config["calibration"]["threshold"] < 0.6  # the fault or the gap would raise it to 0.73 or more
 
 
 @pytest.mark.parametrize(

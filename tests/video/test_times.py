@@ -10,7 +10,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tests.helpers import SCENE, decode_here, extract, frame_number, numbered_frame, write_video
+from tests.helpers import MOTION, decode_here, extract, frame_number, numbered_frame, write_video
 from vadkit import open_features
 from vadkit.data.features.timeline import Row, Timeline
 from vadkit.video import worker
@@ -147,7 +147,7 @@ def test_times_count_from_the_sound_where_the_picture_starts_late(clean, tmp_pat
 
 @pytest.mark.slow
 def test_the_steps_of_a_late_picture_start_with_it(clean, tmp_path):
-    extract(restamp(clean("p.mkv"), tmp_path / "a.mkv", lambda number: 2, sound=True), tmp_path / "store", **SCENE)
+    extract(restamp(clean("p.mkv"), tmp_path / "a.mkv", lambda number: 2, sound=True), tmp_path / "store", **MOTION)
     steps = open_features(tmp_path / "store").step_timeline("a")
     np.testing.assert_allclose(steps.times, 2 + np.arange(11) * 0.4, atol=0.02)
 

@@ -160,7 +160,7 @@ def test_a_kill_loses_nothing_and_sigterm_ends_cleanly(site, rtsp, hall_video, c
 
 def test_a_new_camera_learns_across_a_restart_and_then_alerts(rtsp, hall_video, tmp_path):
     calm = write_video(tmp_path / "calm.mp4", hall(200), **CODING)
-    path = write_site(tmp_path, {"gate": rtsp.address("gate")}, learn_minutes=0.5, down_seconds=600)
+    path = write_site(tmp_path, {"gate": rtsp.address("gate")}, learn_minutes=0.5, backbone="motion", down_seconds=600)
     with rtsp.camera("gate", calm), watching(path) as watch:
         watch.reaches("gate", "learning", "behind")
         time.sleep(5)

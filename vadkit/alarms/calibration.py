@@ -51,7 +51,7 @@ def rule_for_rate(
     Where scores tie at 1, the highest that the model gives, no threshold does: ask `false_alarms` what it costs.
     """
     scores, times, usual = calibration.scores, _times(calibration), calibration.usual
-    allowed = max(1, math.floor(per_hour * calibration.hours))
+    allowed = max(1, math.floor(per_hour * calibration.hours) - calibration.false_events)
     is_peak = (scores >= np.roll(scores, 1)) & (scores >= np.roll(scores, -1)) & (scores >= usual)
     peaks = np.unique(scores[is_peak])[::-1]
 
@@ -68,7 +68,7 @@ def rule_for_rate(
 
 
 def false_alarms(calibration: Calibration, rule: Rule) -> FalseAlarms:
-    """Above the footage's n highest incidents, n + 1 are to be expected in as much new footage.
+    """Above the footage's n highest incidents, n + 1 are to be expected in as much new footage, named events included.
 
     The interval is Poisson's, widened by as much as the alarms gather in some of the stretches.
     """
@@ -78,6 +78,7 @@ def false_alarms(calibration: Calibration, rule: Rule) -> FalseAlarms:
     expected = np.add.reduceat(calibration.seconds, starts) * count / calibration.seconds.sum()
     variance = np.square(found - expected).sum() * len(starts) / max(1, len(starts) - 1)
     dispersion = max(1.0, variance / max(1, count))
+    count += calibration.false_events
     low = dispersion * gammaincinv(count / dispersion, 0.025) if count else 0.0
     high = dispersion * gammaincinv(count / dispersion + 1, 0.975)
     return FalseAlarms(*(float(each / calibration.hours) for each in (count + 1, low, high)))

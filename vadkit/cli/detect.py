@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--maps", action="store_true", default=None, help="write a scene run's score maps")
     add("--no-excerpts", dest="excerpts", action="store_false", default=None, help="skip the stills and excerpts")
     add("--ignore", action="append", metavar="X,Y,WIDTH,HEIGHT", help="more pixels to leave out; repeatable")
+    add("--event", dest="events", action="append", metavar="TEXT", help="one more event to raise, in words; repeatable")
     add("--start-time", metavar="TIME", help='of the first frame, as "2026-03-01 14:05:00" (from the file)')
     add("--follow", action="store_true", help="watch a growing file or a stream, and print JSON lines")
     add("--give-up-after", type=float, metavar="S", help="how long --follow waits for more (60)")
@@ -95,7 +96,9 @@ def describe_incidents(result: dict[str, Any]) -> str:
     incidents, lines = result["incidents"], []
     for row in incidents[:_SHOWN]:
         time = spell_time(datetime.fromisoformat(row["time"])) if row.get("time") else None
-        about = "  ".join(filter(None, [row["video"], time, row.get("reason")]))
+        thing, reason = row.get("thing") or "", row.get("reason") or ""
+        what = reason if thing in reason else ", ".join(filter(None, [thing, reason]))
+        about = "  ".join(filter(None, [row["video"], time, what]))
         when = f"{clock(row['start']):>9} to {clock(row['end']):9}"
         lines.append(f"  #{row['number']:<4}{row['score']:8.3g}  {when}  {about}")
     if len(incidents) > _SHOWN:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from vadkit.cli.table_results import describe_paper, describe_table, table_result
+from vadkit.errors import some
 
 if TYPE_CHECKING:
     from vadkit.data.runs.table import TableRun
@@ -42,8 +43,7 @@ def run_result(run: "Run | TableRun", metrics: dict[str, Any]) -> dict[str, Any]
         },
         **metrics,
     }
-    if "changes" in run.config:
-        result["changes"] = run.config["changes"]
+    result |= {key: run.config[key] for key in ("changes", "not_covered", "named_events") if key in run.config}
     if run.predicted_classes:
         result |= {"predicted_classes": run.predicted_classes, "class_accuracy": run.class_accuracy}
     return result
@@ -85,6 +85,30 @@ def _cameras(cameras: dict[str, dict[str, float]]) -> list[str]:
         lines.append(f"  {name or '(no name)'}: {clock(footage['seconds'])} in {footage['videos']:,} normal videos")
     if len(cameras) > _CAMERAS_SHOWN:
         lines.append(f"  and {len(cameras) - _CAMERAS_SHOWN:,} more")
+    return lines
+
+
+def _not_covered(by_camera: dict[str, list[str]]) -> list[str]:
+    cameras: dict[str, list[str]] = {}
+    for camera, lacking in by_camera.items():
+        cameras.setdefault(", ".join(lacking), []).append(camera or "the camera")
+    return [
+        f"The normal footage of {some(names, 4)} does not cover: {lacking}. Expect more false alarms then, or add it."
+        for lacking, names in cameras.items()
+    ]
+
+
+def _named_events(events: list[dict[str, Any]]) -> list[str]:
+    from vadkit.report.pages import clock
+
+    lines = [f"Named events, and what their words match among {events[0]['looks']:,} looks at the normal footage:"]
+    for event in events:
+        shared = sum(other["event"] == event["event"] for other in events) > 1
+        name = f"{event['event']} ({event['phrase']})" if shared else event["event"]
+        moments = ", ".join(f"{moment['video']} at {clock(moment['seconds'])}" for moment in event["moments"])
+        lines.append(f"  {name}: {event['matches']:,}, most of all {moments}" if moments else f"  {name}: nothing")
+        if event["is_weak"]:
+            lines.append("    Too weak to use here: its threshold is above what is usual, and will miss most events.")
     return lines
 
 
@@ -212,7 +236,8 @@ def describe(result: dict[str, Any]) -> str:
             _cameras(result["cameras"]) if result.get("cameras") else [],
             _figures(result) if result["test_videos"] else [],
             _validation(result),
-            _threshold(result),
+            _threshold(result) + _not_covered(result.get("not_covered", {})),
+            _named_events(result["named_events"]) if "named_events" in result else [],
             result.get("changes", {}).get("summary", []),
             _classes(result["classes"]) if result["classes"] else [],
             _comparison(result["comparison"]) if "comparison" in result else [],

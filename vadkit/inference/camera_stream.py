@@ -140,7 +140,8 @@ class CameraStream:
             thing=judgement.thing,
             alarms=judgement.alarms,
         )
-        return self._tracker.add(judged)
+        # A named event has an incident of its own, so the tracker must not see its score as unusual too.
+        return self._tracker.add(judged)._replace(score=judgement.highest)
 
 
 def _live_blocks(rows: Iterable["FeatureRow"]) -> Iterator[TimedBlock]:

@@ -46,6 +46,7 @@ def detect(
     maps: bool = False,
     excerpts: bool = True,
     ignore: Iterable[str | Sequence[float]] = (),
+    events: str | Iterable[str] = (),
     start_time: str | datetime | None = None,
     weights: PathLike | Sequence[PathLike] | None = None,
     fps: float | None = None,
@@ -66,6 +67,7 @@ def detect(
         labels: Files with the true events, to count those that are found.
         maps: Whether to write each video's score maps. It needs a `scene` run.
         excerpts: Whether to write stills and excerpts for the report.
+        events: More events to raise, in words, such as `a person climbing the fence`. It is `--event`.
         ignore: Regions (x, y, width, height), in pixels, to leave out besides those that the run was trained without.
         start_time: The time of day of each camera's first frame, such as `2026-03-01 14:05:00`.
         weights: The backbone's checkpoint, if it has moved.
@@ -90,6 +92,7 @@ def detect(
         min_seconds=min_seconds,
         merge_seconds=merge_seconds,
         ignore=ignore,
+        events=events,
         weights=weights,
         device=device,
         engine=engine,
@@ -103,7 +106,8 @@ def detect(
     backbones = [] if inputs else predictor.backbones
     with claim_detections(folder) as detections, TemporaryDirectory(prefix=".maps", dir=folder) as scratch:
         inputs = inputs or extract_inputs(paths, backbones, folder / "features", fps=fps, progress=progress)
-        recordings, map_files = [], {}
+        recordings = []
+        map_files: dict[str, Path] = {}
         for recording in _score_all(predictor, inputs, began, fps, keep_maps=maps, progress=progress):
             recordings.append(recording)
             if maps:

@@ -26,6 +26,7 @@ def follow(
     merge_seconds: float = MERGE_SECONDS,
     give_up_after: float = 60.0,
     ignore: Iterable[str | Sequence[float]] = (),
+    events: str | Iterable[str] = (),
     start_time: str | datetime | None = None,
     weights: PathLike | Sequence[PathLike] | None = None,
     fps: float | None = None,
@@ -42,6 +43,7 @@ def follow(
         min_seconds: Shorter incidents are dropped.
         merge_seconds: Incidents this close are one.
         give_up_after: The seconds to wait for more footage.
+        events: More events to raise, in words, such as `a person climbing the fence`. It is `--event`.
         ignore: Regions (x, y, width, height), in pixels, to leave out besides those that the run was trained without.
         start_time: The time of day of the first frame, such as `2026-03-01 14:05:00`.
         weights: The backbone's checkpoint, if it has moved.
@@ -60,6 +62,7 @@ def follow(
         min_seconds=min_seconds,
         merge_seconds=merge_seconds,
         ignore=ignore,
+        events=events,
         weights=weights,
         device=device,
         engine=engine,

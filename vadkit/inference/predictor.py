@@ -28,6 +28,7 @@ from vadkit.extract.settings import Settings, check_fps
 from vadkit.inference.camera_stream import CameraStream
 from vadkit.mil.registry import load_video_model
 from vadkit.video.readers.base import Frame, check_frame_size
+from vadkit.words import PhraseEncoder, clean_phrases
 
 if TYPE_CHECKING:
     from vadkit.extract.frozen import FrozenBackbone
@@ -116,9 +117,16 @@ class Predictor:
             )
         for recipe in recipes:
             plugins.check_stored(recipe.backbone, self.run.path)
+        return [match_recipe(recipe, self._weights_files, **self._engine) for recipe in recipes]
+
+    @property
+    def _weights_files(self) -> list[str]:
         remembered = [path for path in self.run.config.get("weights_files", ()) if Path(path).is_file()]
-        files = [*map(os.path.abspath, self._weights), *remembered]
-        return [match_recipe(recipe, files, **self._engine) for recipe in recipes]
+        return [*map(os.path.abspath, self._weights), *remembered]
+
+    def phrase_encoder(self) -> PhraseEncoder:
+        """Give the text half that belongs to the run's features."""
+        return PhraseEncoder(self.run.recipes[0], next(iter(self._weights_files), None))
 
     @cached_property
     def extractor(self) -> "Extractor":
@@ -149,6 +157,7 @@ def open_predictor(
     min_seconds: float = 0.0,
     merge_seconds: float = MERGE_SECONDS,
     ignore: Iterable[str | Sequence[float]] = (),
+    events: str | Iterable[str] = (),
     weights: PathLike | Sequence[PathLike] | None = None,
     device: str = "auto",
     engine: str = "auto",
@@ -161,10 +170,15 @@ def open_predictor(
         false_alarms_per_hour: The rate to keep to on normal footage, instead of a threshold.
         min_seconds: Shorter incidents are dropped.
         merge_seconds: Incidents this close are one.
+        events: More events to raise, in words, such as `a person climbing the fence`. It is `--event`.
         ignore: Regions (x, y, width, height), in pixels, to leave out besides those that the run was trained without.
         weights: The backbone's checkpoint, if it has moved.
         device: `auto`, `cpu`, `cuda` or one GPU, such as `cuda:1`.
         engine: What runs the backbone: `auto`, `torch` or `openvino`.
     """
     options = ThresholdOptions(threshold, false_alarms_per_hour, min_seconds, merge_seconds)
-    return Predictor(open_video_run(run), options, read_regions(ignore), as_paths(weights), device, engine)
+    phrases = clean_phrases(events)
+    predictor = Predictor(open_video_run(run), options, read_regions(ignore), as_paths(weights), device, engine)
+    if phrases:
+        predictor.model = predictor.model.watching_for(phrases, predictor.phrase_encoder)
+    return predictor

@@ -11,13 +11,14 @@ import numpy as np
 
 from vadkit.alarms.tracker import Alarm
 from vadkit.data.cameras import Camera, Edges, Size
-from vadkit.data.detections.incident import Box
+from vadkit.data.detections.incident import Box, IncidentKind
 from vadkit.data.features.arrays import Bag
 from vadkit.data.features.base import Features
 from vadkit.data.features.steps import Steps
 from vadkit.data.features.timeline import ASSUMED_FPS, Row, Timeline
 from vadkit.errors import VadkitError
 from vadkit.mil.callbacks import Epoch
+from vadkit.words import PhraseEncoder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -205,6 +206,12 @@ class Judgement(NamedTuple):
     alarms: tuple[Alarm, ...] = ()
     by_crop: np.ndarray | None = None
 
+    @property
+    def highest(self) -> float:
+        """The score that is shown and evaluated: that of a named event where one holds, if it is the higher."""
+        events = (alarm.score for alarm in self.alarms if alarm.kind is IncidentKind.EVENT and alarm.is_confirmed)
+        return max([self.score, *events])
+
 
 class Scorer(ABC):
     """What a model remembers of one camera. It gives one judgement for each row, in order."""
@@ -296,6 +303,18 @@ class VideoModel(Protocol):
         """
         return None
 
+    def scores_to_expect(self, held_out: np.ndarray, hours: float) -> np.ndarray:
+        """Say how high other days' normal footage may score, from the scores of some held-out `hours` of it."""
+        return held_out
+
+    def describe_training(self, parts: Sequence[VideoPart]) -> dict[str, Any]:
+        """Give what the run should record and show of its training footage, as JSON."""
+        return {}
+
+    def watching_for(self, events: Sequence[str], encoder: Callable[[], PhraseEncoder]) -> "VideoModel":
+        """Give a model that raises these events too. `encoder` gives the text half for the run's features."""
+        raise VadkitError(f"{self.options.name} takes no new words. Give --event to vadkit train, on --backbone scene.")
+
     def class_scores(self, part: VideoPart) -> dict[str, np.ndarray]:
         """Give one score a row for each class of event, if it tells any apart."""
         return {}
@@ -315,4 +334,4 @@ def judge_part(model: VideoModel, part: VideoPart) -> Iterator[Judgement]:
 
 def score_part(model: VideoModel, part: VideoPart) -> np.ndarray:
     """Give one score a row."""
-    return np.array([judgement.score for judgement in judge_part(model, part)], np.float32)
+    return np.array([judgement.highest for judgement in judge_part(model, part)], np.float32)

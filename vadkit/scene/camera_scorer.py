@@ -11,6 +11,7 @@ from vadkit.scene.background import BackgroundMemory
 from vadkit.scene.camera_model import CameraModel, Grid
 from vadkit.scene.faults import FAULTS, Diagnosis, Fault, FaultFinder
 from vadkit.scene.habits import Movement
+from vadkit.scene.presence import PRESENCE, cells_with_things
 from vadkit.scene.signals import SignalSet
 from vadkit.scene.signals.base import Observation, Signal
 from vadkit.scene.thumbnails import PERFECT_MATCH, SAME_VIEW, Match, Thumbnail
@@ -31,7 +32,9 @@ class CellScores(NamedTuple):
     signals: np.ndarray  # (rows, columns, signals), each about 1 at the highest of normal footage
     ignored: np.ndarray | None  # the cells (rows, columns)
     diagnosis: Diagnosis | None
+    seconds: float
     camera: str | None = None  # whose model judged it
+    by_looks: float = 0.0  # the evidence of the latest looks, where labels have taught any
 
     @property
     def is_blind(self) -> bool:
@@ -86,7 +89,7 @@ class CameraScorer:
         weighed = self._model.signals.weighed(signals)
         highest = weighed.max(axis=-1)
         reason = self._model.signals.reason(weighed)
-        scores = CellScores(step, highest / (highest + _CLEARLY_UNUSUAL), reason, signals, ignored, diagnosis)
+        scores = CellScores(step, highest / (highest + _CLEARLY_UNUSUAL), reason, signals, ignored, diagnosis, seconds)
         if diagnosis and scores.is_blind:
             everywhere = np.full_like(highest, FAULTS.score)
             watched = everywhere if ignored is None else everywhere * ~ignored
@@ -104,9 +107,15 @@ class CameraScorer:
             self._lost_seconds, self._passing = 0.0, None
             habits, scales, stretch = view.habits, view.scales, self._fitted.stretches[self._place]
         difference = watched.memory.compare(picture, match, seconds)
-        seen = Observation(step, seconds, Movement.of(step.cells[0], stretch), habits, difference)
+        has_thing = cells_with_things(step)
+        moving = step.cells[0] if has_thing is None else step.cells[0] * has_thing[..., None]
+        seen = Observation(step, seconds, Movement.of(moving, stretch), habits, difference)
         signals = self._signals | watched.signals
         values = np.stack([signals[kind].step(seen) for kind in self._model.signals.kinds], axis=-1)
+        if has_thing is not None:
+            values[~has_thing[..., None] & self._model.signals.need_a_thing] *= PRESENCE.elsewhere
+        elif step.has_tracks and not difference.age:
+            values = np.minimum(values, PRESENCE.most_at_first * scales)
         return (values / scales).astype(np.float32, copy=False)
 
     def _find_view(self, picture: Thumbnail) -> Match:

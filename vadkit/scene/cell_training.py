@@ -27,6 +27,11 @@ class Lesson(NamedTuple):
     losses: list[float]
     held_out: np.ndarray  # (trusts, videos), each video's highest score by the network that did not see it
 
+    @property
+    def held_out_peaks(self) -> np.ndarray:
+        """Those at the trust that was chosen."""
+        return self.held_out[np.abs(_TRUSTS - self.trust).argmin()]
+
 
 def teach(bags: Sequence[CellBag], settings: CellMILSettings, seed: int) -> Lesson:
     """Appearance readily tells videos apart by what was in the room, so it must be clearly better to be used."""

@@ -2,17 +2,19 @@
 
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NotRequired, TypedDict
 
 import msgspec
+import numpy as np
 
 from vadkit._io.tensor_files import open_tensor_file, write_tensor_file
 from vadkit._runtime.progress import progress_bar
 from vadkit._runtime.settings import plain
 from vadkit.data.cameras import Camera
+from vadkit.data.features.base import Features
 from vadkit.data.features.timeline import Row
 from vadkit.data.runs.folders import MODEL_FILE
 from vadkit.errors import VadkitError, some
@@ -21,15 +23,23 @@ from vadkit.mil.video_model import FitContext, MarkedPart, ModelOptions, Scorer,
 from vadkit.scene.cell_bags import choose_videos, fill_bags
 from vadkit.scene.cell_network import CellMILSettings, CellNetwork
 from vadkit.scene.corrections import Corrections
+from vadkit.scene.coverage import not_covered
+from vadkit.scene.look_knowledge import LookKnowledge
+from vadkit.scene.look_probe import LookProbe, learn_probe
 from vadkit.scene.mark_learning import learn_corrections
 from vadkit.scene.recognition import CameraModels, RecognisingScorer, by_camera
 from vadkit.scene.scorer import SceneScorer, Taught
 from vadkit.scene.signals import SignalSet
 from vadkit.scene.training_faults import without_faults
+from vadkit.scene.vocabulary import Event, Vocabulary
+from vadkit.words import PhraseEncoder
 
 log = logging.getLogger(__name__)
 
-SCENE_MODEL_VERSION = 2  # adds the signals by name, and each camera's ignored regions
+SCENE_MODEL_VERSION = 2  # adds the signals by name, each camera's ignored regions, and all that concerns looks
+_LOOKS_REMEDY = (
+    "Extract the videos with --backbone scene and its published weights, into a new store, and train on that."
+)
 _SIGNALS_OF_VERSION_1 = "speed", "direction", "place", "size", "staying", "appearance", "haze"
 
 
@@ -40,11 +50,32 @@ class _SceneModelFile(TypedDict):
     is_mixed: bool
     trust: Annotated[float, msgspec.Meta(ge=0, le=1)]
     signals: NotRequired[list[str]]
+    names: NotRequired[list[str]]  # of the thing in each ordinary phrase
+    events: NotRequired[list[Event]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class PlacesSettings:
     """Normal footage needs none."""
+
+
+@dataclass(frozen=True)
+class HeadroomConfig:
+    odds: float = 1.2  # the factor by which new footage may outscore held-out footage
+    enough_hours: float = (
+        0.1  # for the default rate; with less, the highest score so far says less and less of the highest to come
+    )
+    least_peak: float = 0.4  # the score of a signal at the least scale that it is ever given
+    shortfall_power: float = 0.17
+
+
+HEADROOM = HeadroomConfig()
+
+
+def _can_read_words(store: Features) -> bool:
+    """Looks by random weights are like no words."""
+    recipe = store.recipes[0]
+    return store.has_looks and recipe is not None and not recipe.random_weights
 
 
 class PlacesModel(VideoModel):
@@ -53,6 +84,7 @@ class PlacesModel(VideoModel):
     reads = Row.STEP
     has_maps = True
     knows_cameras = True
+    takes_events = True
     settings_type: ClassVar[type[Any]] = PlacesSettings
 
     models: CameraModels  # once it is fitted
@@ -70,6 +102,7 @@ class PlacesModel(VideoModel):
         self._settings = self.settings_type(**{key: plain(value) for key, value in options.settings.items()})
         self.options = replace(options, settings=asdict(self._settings))
         self.taught = Taught()
+        self.looks: LookKnowledge | None = None
 
     @property
     def cameras(self) -> list[str]:
@@ -81,6 +114,11 @@ class PlacesModel(VideoModel):
 
     def parameter_count(self) -> int | None:
         return sum(array.size for array in self.taught.network) if self.taught.network else None
+
+    def rows_for(self, store: Features) -> Row:
+        if self.options.events and not _can_read_words(store):
+            raise VadkitError(f"{store.path}: has no looks to compare with --event. {_LOOKS_REMEDY}")
+        return self.reads
 
     def without_faults(self, parts: Sequence[VideoPart]) -> list[VideoPart]:
         kept = [part for part in parts if part.label]
@@ -99,11 +137,43 @@ class PlacesModel(VideoModel):
             raise VadkitError("There is no normal footage to learn from. Give at least one normal video.")
         with progress_bar("Learning what is usual", total=0, unit="cameras", show=context.progress) as bar:
             self.models = CameraModels.learn(normal, SignalSet(), after_each=bar.update).acquainted(parts)
+        if _can_read_words(normal[0].store):
+            vocabulary = Vocabulary.encode(PhraseEncoder.of(normal[0].store), self.options.events)
+            self.looks = LookKnowledge.learn(normal, vocabulary)
+
+    def scores_to_expect(self, held_out: np.ndarray, hours: float) -> np.ndarray:
+        """Footage that was held out has its training footage's day, weather and passers-by, and new footage has not."""
+        if self.taught.has_labels:
+            return held_out
+        shortfall = max(1.0, HEADROOM.enough_hours / max(hours, 1e-3))
+        factor = HEADROOM.odds * shortfall**HEADROOM.shortfall_power
+        expected = held_out * factor / (1 + held_out * (factor - 1))
+        if shortfall > 1:  # a quiet minute says nothing of how high an ordinary passer-by scores
+            expected[expected.argmax()] = max(expected.max(), HEADROOM.least_peak)
+        return expected
+
+    def describe_training(self, parts: Sequence[VideoPart]) -> dict[str, Any]:
+        normal = [part for part in parts if not part.label]
+        described: dict[str, Any] = {"not_covered": not_covered(normal)}
+        if self.looks:
+            described["named_events"] = self.looks.matches(normal)
+        return described
+
+    def watching_for(self, events: Sequence[str], encoder: Callable[[], PhraseEncoder]) -> VideoModel:
+        """The normal looks that the model has kept set their thresholds."""
+        if self.looks is None:
+            raise VadkitError(f"This run has no looks to compare with --event. {_LOOKS_REMEDY}")
+        model = copy.copy(self)
+        model.looks = self.looks._replace(vocabulary=self.looks.vocabulary.with_phrases(encoder(), events))
+        for phrase in model.looks.weak_phrases(events):
+            log.warning("%r matches the normal footage too, so expect it to miss events. Try other words.", phrase)
+        return model
 
     def adapted(self, normal: Sequence[VideoPart]) -> VideoModel:
         """What labels and marks taught stays."""
         model = copy.copy(self)
         model.models = self.models.adapted(normal)
+        model.looks = self.looks.adapted(normal) if self.looks else None
         return model
 
     def corrected(self, marked: Sequence[MarkedPart], threshold: float, context: FitContext) -> VideoModel:
@@ -114,11 +184,12 @@ class PlacesModel(VideoModel):
             )
         model = copy.copy(self)
         model.taught = self.taught._replace(corrections=corrections)
+        model.looks = self.looks.corrected(marked) if self.looks else None
         return model
 
     def scorer(self, camera: Camera, *, is_live: bool) -> Scorer:
         """The camera's name only says where the footage probably comes from. The picture decides."""
-        return SceneScorer(RecognisingScorer(self.models, camera), self.taught)
+        return SceneScorer(RecognisingScorer(self.models, camera), self.taught, self.looks)
 
     def save(self, folder: Path) -> None:
         description = {
@@ -135,6 +206,12 @@ class PlacesModel(VideoModel):
             state |= self.taught.network.state("network")
         if self.taught.corrections:
             state |= self.taught.corrections.state()
+        if self.taught.probe:
+            state |= self.taught.probe.state()
+        if self.looks:
+            vocabulary = self.looks.vocabulary
+            description |= {"names": list(vocabulary.names), "events": list(map(asdict, vocabulary.events))}
+            state |= self.looks.state()
         write_tensor_file(folder / MODEL_FILE, description, state, is_footage=True)  # it holds the backgrounds
 
     def load(self, folder: Path) -> None:
@@ -144,6 +221,10 @@ class PlacesModel(VideoModel):
             self.models = CameraModels.restore(state, saved["cameras"], signals, is_mixed=saved["is_mixed"])
             self.taught = Taught(CellNetwork.restore(state, "network"), saved["trust"], Corrections.restore(state))
             self.losses = saved["losses"]
+            if "events" in saved:
+                vocabulary = Vocabulary.restore(state, saved["names"], msgspec.convert(saved["events"], list[Event]))
+                self.looks = LookKnowledge.restore(state, vocabulary)
+                self.taught = self.taught._replace(probe=LookProbe.restore(state, vocabulary))
 
 
 class CellMILModel(PlacesModel):
@@ -167,6 +248,9 @@ class CellMILModel(PlacesModel):
             bags = fill_bags(normal, abnormal, self.models, bar.update)
         lesson = teach(bags, self._settings, self.options.seed)
         self.taught, self.losses = Taught(lesson.network, lesson.trust), lesson.losses
+        if self.looks:
+            probe = learn_probe([*normal, *abnormal], lesson.held_out_peaks, self.looks.vocabulary)
+            self.taught = self.taught._replace(probe=probe)
         for number, loss in enumerate(self.losses, 1):
             for callback in context.callbacks:
                 callback(Epoch(number, len(self.losses), loss, self))

@@ -184,6 +184,10 @@ class RecognisingScorer:
         self.interrupt()
 
     @property
+    def signals(self) -> SignalSet:
+        return self._models.signals
+
+    @property
     def unfamiliar_share(self) -> float:
         return self._unfamiliar_steps / max(1, self._steps)
 

@@ -12,11 +12,17 @@ from vadkit.scene.camera_scorer import CellScores
 from vadkit.scene.cell_network import CellNetwork, InputMaker, Neighbours, StepInputs, blend
 from vadkit.scene.corrections import Corrections
 from vadkit.scene.faults import FAULTS
+from vadkit.scene.look_knowledge import LookKnowledge
+from vadkit.scene.look_probe import LookProbe, ProbeReader
+from vadkit.scene.look_scorer import LookScorer
 from vadkit.scene.recognition import RecognisingScorer
+from vadkit.scene.sightings import SightingReader
 
 LAG_STEPS = 2  # one for the networks' inputs, and one to smooth their scores
 _NEIGHBOURS_SHARE = 1 / 6  # each; labels teach an event's peak, and its start and end lie beside that
 _LIKE_LABELS = "movement like that in the abnormal videos"
+_LOOKS_LIKE_LABELS = "a sight like those in the abnormal videos"
+_TELLING_LOOKS = 0.5  # the logarithm of the odds that looks must add to give the reason
 _LIKE_MARKS = "movement like that in the marked events"
 
 
@@ -26,10 +32,16 @@ class Taught(NamedTuple):
     network: CellNetwork | None = None  # from video labels
     trust: float = 0.0  # its share of the score
     corrections: Corrections | None = None  # from marks
+    probe: LookProbe | None = None  # from video labels, on the looks
 
     @property
     def lag_steps(self) -> int:
         return LAG_STEPS if self.network or self.corrections else 0
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether video labels have a share in the scores, which are then on a scale of their own."""
+        return bool(self.trust) or self.probe is not None
 
     def network_scores(self, step: StepInputs) -> np.ndarray:
         """Give the scores by labels and by marks, as (2, rows, columns)."""
@@ -48,6 +60,8 @@ class Taught(NamedTuple):
             return step
         scores = blend(scored.map, by_labels, self.trust)
         is_like_labels = self.trust * by_labels > scores / 2
+        if self.probe:
+            scores = self.probe.blend(scores, scored.by_looks)
         is_like_marks = np.zeros_like(is_like_labels)
         if self.corrections:
             scores = self.corrections.examples.lower(scores, step.inputs, scored.camera)
@@ -57,6 +71,8 @@ class Taught(NamedTuple):
         highest, reason = scores.argmax(), scored.reason
         if is_like_marks.flat[highest]:
             reason = _LIKE_MARKS
+        elif self.probe and self.probe.mixing[1] * scored.by_looks > _TELLING_LOOKS:
+            reason = _LOOKS_LIKE_LABELS
         elif is_like_labels.flat[highest]:
             reason = _LIKE_LABELS
         return step._replace(scored=scored._replace(map=scores.astype(np.float32), reason=reason))
@@ -68,8 +84,12 @@ class TaughtScorer:
     def __init__(self, taught: Taught) -> None:
         self._taught, self._inputs = taught, InputMaker()
         self._smoothing: Neighbours[tuple[StepInputs, np.ndarray]] = Neighbours()
+        self._sightings = SightingReader()
+        self._probe = ProbeReader(taught.probe) if taught.probe else None
 
     def push(self, scored: CellScores) -> list[StepInputs]:
+        if self._probe:
+            scored = scored._replace(by_looks=self._probe.push(self._sightings.push(scored.step, scored.ignored)))
         return self._smooth(self._inputs.push(scored))
 
     def flush(self) -> list[StepInputs]:
@@ -91,8 +111,9 @@ class TaughtScorer:
 class SceneScorer(Scorer):
     """Its results are the same however the steps are split into blocks."""
 
-    def __init__(self, usual: RecognisingScorer, taught: Taught) -> None:
+    def __init__(self, usual: RecognisingScorer, taught: Taught, looks: LookKnowledge | None = None) -> None:
         self._usual = usual
+        self._looks = LookScorer(looks, usual.signals, minds_strangers=not taught.has_labels) if looks else None
         self._taught = TaughtScorer(taught) if taught.lag_steps else None
         self._size: Size = (0, 0)
 
@@ -105,7 +126,10 @@ class SceneScorer(Scorer):
 
     def finish(self) -> list[Judgement]:
         self._usual.interrupt()
-        return [self._judgement(step.scored) for step in self._taught.flush()] if self._taught else []
+        due = [self._judgement(step.scored) for step in self._taught.flush()] if self._taught else []
+        if self._looks:
+            self._looks.interrupt()
+        return due
 
     def _judgement(self, scored: CellScores) -> Judgement:
         alarms = []
@@ -119,4 +143,5 @@ class SceneScorer(Scorer):
                 is_blinding=diagnosis.is_blinding,
             )
             alarms.append(fault)
-        return Judgement(float(scored.map.max()), scored.map, reason=scored.reason, alarms=tuple(alarms))
+        judgement = Judgement(float(scored.map.max()), scored.map, reason=scored.reason, alarms=tuple(alarms))
+        return self._looks.judge(judgement, scored, self._size) if self._looks else judgement

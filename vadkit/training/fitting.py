@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vadkit.alarms.calibration import hot_spots
+from vadkit.data.detections.incident import IncidentKind
 from vadkit.data.runs.calibration import CROSS_FITTED, Calibration, HeldOutScores
 from vadkit.mil.registry import create_video_model
 from vadkit.mil.video_model import FitContext, ModelOptions, VideoModel, VideoPart, judge_part, score_part
@@ -90,17 +91,26 @@ def calibrate(fits: Sequence[tuple[VideoModel, Sequence[VideoPart]]], method: st
                 abnormal.append(HeldOutScores(score_part(model, part), part.seconds))
             else:
                 normal += _sound_stretches(model, part)
-    return Calibration.of(normal, method, abnormal) if normal else None
+    if not normal:
+        return None
+    model, hours = fits[0][0], sum(float(each.seconds.sum()) for each in normal) / 3600
+    normal = [each._replace(scores=model.scores_to_expect(each.scores, hours)) for each in normal]
+    return Calibration.of(normal, method, abnormal)
 
 
 def _sound_stretches(model: VideoModel, part: VideoPart) -> list[HeldOutScores]:
     """Score normal footage, and divide it at its gaps and its faults. A fault has a threshold of its own."""
     scores, is_sound, spots = np.empty(len(part), np.float32), np.ones(len(part), bool), []
-    suspected_since = 0
+    suspected_since, new_events = 0, np.zeros(len(part), int)
+    events: set[str] = set()
     for row, judgement in enumerate(judge_part(model, part)):
         scores[row] = judgement.score
         if judgement.map is not None:
             spots.append(hot_spots(judgement.map, part.size))
+        holding = [alarm for alarm in judgement.alarms if alarm.kind is IncidentKind.EVENT]
+        confirmed = {alarm.reason for alarm in holding if alarm.is_confirmed}
+        new_events[row] = len(confirmed - events)
+        events = confirmed | (events & {alarm.reason for alarm in holding})
         faults = [alarm for alarm in judgement.alarms if alarm.is_blinding]
         if not faults:
             suspected_since = row + 1
@@ -111,7 +121,7 @@ def _sound_stretches(model: VideoModel, part: VideoPart) -> list[HeldOutScores]:
         log.warning("%s: %.1f s look like a fault, and do not set the threshold.", part.video, seconds[~is_sound].sum())
     ends = np.flatnonzero(part.gaps[:-1] | np.diff(is_sound)) + 1
     return [
-        HeldOutScores(scores[rows], seconds[rows], all_spots[rows] if spots else None)
+        HeldOutScores(scores[rows], seconds[rows], all_spots[rows] if spots else None, int(new_events[rows].sum()))
         for rows in np.split(np.arange(len(part)), ends)
         if is_sound[rows[0]]
     ]

@@ -67,7 +67,7 @@ def score_tests(model: VideoModel, corpus: Corpus, alignment: str) -> ScoredTest
         part = part_of(corpus.store, label, model.reads, truth.frames)
         by_crop, cells = [], []
         for judgement in judge_part(model, part):
-            by_crop.append([judgement.score] if judgement.by_crop is None else judgement.by_crop)
+            by_crop.append([judgement.highest] if judgement.by_crop is None else judgement.by_crop)
             if judgement.map is not None:
                 cells.append([*np.unravel_index(judgement.map.argmax(), judgement.map.shape), *judgement.map.shape])
                 room_for_maps -= judgement.map.size

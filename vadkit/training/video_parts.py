@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
 from vadkit.data.cameras import Camera, IgnoredRegions, camera_of
+from vadkit.data.clock_time import time_in_name
 from vadkit.data.features.base import Features
 from vadkit.data.features.timeline import Row
 from vadkit.data.labels.csv_file import VideoLabel
@@ -75,12 +76,35 @@ def folds_of_groups(parts: Sequence[VideoPart], count: int) -> Folds:
 
 
 def folds_within_cameras(parts: Sequence[VideoPart], count: int) -> Folds:
-    """Give each fold some of every camera, for a model that is used on the cameras that it knows."""
+    """Give each fold some of every camera, for a model that is used on the cameras that it knows.
+
+    A fold has consecutive recordings, since neighbouring minutes share their light and their people, and a model that
+    has learnt one has as good as seen the next.
+    """
     cameras = defaultdict(list)
     for part in with_label(parts, 0):
         cameras[part.camera.name].append(part)
-    pieces: list[VideoPart] = []
+    folds: Folds = [[] for _ in range(count)]
     for own in cameras.values():
-        for part in own:
-            pieces += [part] if len(own) >= count else _cut_in_time(part, count)
-    return _with_abnormal([pieces[fold::count] for fold in range(count)], with_label(parts, 1))
+        for fold, period in zip(sorted(folds, key=len), _periods(own, count), strict=False):
+            fold += period
+    return _with_abnormal(folds, with_label(parts, 1))
+
+
+def _periods(parts: Sequence[VideoPart], count: int) -> Folds:
+    """Divide one camera's footage in time, into whole recordings where it has two or more."""
+    recordings: dict[str, list[VideoPart]] = defaultdict(list)
+    for part in sorted(parts, key=_recorded_order):
+        recordings[part.video].append(part)
+    if len(recordings) == 1:
+        pieces = [_cut_in_time(part, count) for part in parts]
+        groups = [[piece] for piece in chain.from_iterable(pieces)]
+    else:
+        groups = list(recordings.values())
+    borders = np.linspace(0, len(groups), min(count, len(groups)) + 1).round().astype(int).tolist()
+    return [list(chain.from_iterable(groups[start:end])) for start, end in pairwise(borders)]
+
+
+def _recorded_order(part: VideoPart) -> tuple[float, str]:
+    began = time_in_name(part.video)
+    return began.timestamp() if began else 0.0, part.video

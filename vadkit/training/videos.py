@@ -61,6 +61,7 @@ def fit_videos(
     config = {
         **_config(model, corpus, options),
         **({"cameras": describe_cameras(parts), "ignore": options.ignore} if model.knows_cameras else {}),
+        **model.describe_training(parts),
         "calibration": run_threshold(tests.videos, calibration) if calibration else None,
         **({"from": str(earlier.path), "marks": earlier.config.get("marks", [])} if earlier else {}),
         "fit_seconds": fitted - started,

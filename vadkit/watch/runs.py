@@ -73,6 +73,7 @@ def predictor_for(choice: RunChoice, device: str, engine: str) -> Predictor:
             min_seconds=settings.min_seconds,
             merge_seconds=settings.merge_seconds,
             ignore=settings.ignore,
+            events=settings.events,
             weights=settings.weights,
             device=device,
             engine=engine,
@@ -107,22 +108,24 @@ class RunLoader:
 
     def __init__(self, device: str, engine: str) -> None:
         self._device, self._engine, self._networks = device, engine, SharedNetworks()
-        self._default_backbone = cache(self._load_default_backbone)
+        self._backbone = cache(self._load_backbone)
         self._lock = threading.Lock()
 
     def load(self, choice: RunChoice) -> LoadedRun:
         with self._lock:
             if choice.must_learn:
-                backbones = self._default_backbone(choice.settings.weights)
+                backbones = self._backbone(choice.settings.backbone, choice.settings.weights)
                 recipes = [backbone.recipe for _, backbone in backbones]
+                if choice.settings.events and not recipes[0].look_network:
+                    raise VadkitError(f"backbone {recipes[0].backbone} has no looks to compare with events. Use scene.")
                 return LoadedRun(choice, None, self._networks.extractor(recipes, lambda: backbones, steps=True))
             predictor = predictor_for(choice, self._device, self._engine)
             return LoadedRun(choice, predictor, predictor.shared_extractor(self._networks))
 
-    def _load_default_backbone(self, weights: str | None) -> Backbones:
+    def _load_backbone(self, name: str, weights: str | None) -> Backbones:
         from vadkit.extract.frozen import FrozenBackbone
 
-        settings = Settings(backbone="scene", weights=weights, device=self._device, engine=self._engine)
+        settings = Settings(backbone=name, weights=weights, device=self._device, engine=self._engine)
         return [(settings, FrozenBackbone(settings))]
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
 import msgspec
@@ -20,6 +20,7 @@ from vadkit.data.cameras import read_regions
 from vadkit.errors import VadkitError, some
 from vadkit.eval.incidents import MERGE_SECONDS
 from vadkit.inference.live_source import source_name
+from vadkit.words import clean_phrases
 
 LEARN_MINUTES = 30.0
 _LEAST_RECALL_MINUTES = 3  # from which a camera can take its samples of everyday footage
@@ -41,6 +42,8 @@ class CameraSettings(Struct, kw_only=True):
     min_seconds: float = 0.0
     merge_seconds: float = MERGE_SECONDS
     ignore: list[Any] = []
+    events: list[str] | str = []
+    backbone: Literal["scene", "motion"] = "scene"  # for a camera that learns
     weights: str | None = None
     fps: Annotated[float, Meta(gt=0, le=1000)] | None = None
     down_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 15.0
@@ -117,6 +120,7 @@ def about(place: object) -> Iterator[None]:
     except VadkitError as error:
         options = "ignore|threshold|false-alarms-per-hour|min-seconds|merge-seconds|weights"
         message = re.sub(rf"--({options})\b", lambda found: found[1].replace("-", "_"), str(error))
+        message = re.sub(r"--event\b", "events", message)
         raise VadkitError(f"{place}: {message}") from None
 
 
@@ -166,6 +170,7 @@ def _camera(own: dict[str, Any], defaults: dict[str, Any], folder: Path, out: Pa
         camera.keep_learning = can_recall and camera.learn_minutes is not None
     if camera.weights not in (None, "random"):
         camera.weights = str(folder / os.path.expanduser(str(camera.weights)))
+    camera.events = list(clean_phrases(camera.events))
     is_one_region = camera.ignore and isinstance(camera.ignore[0], int | float)
     camera.ignore = read_regions([camera.ignore] if is_one_region else camera.ignore)
     ThresholdOptions(camera.threshold, camera.false_alarms_per_hour, camera.min_seconds, camera.merge_seconds)

@@ -58,15 +58,16 @@ def test_a_person_in_black_is_followed_and_then_kept_through_a_passing_car_and_a
     np.testing.assert_allclose(last["box"] * (304, 224, 304, 224), LYING, atol=4)
 
 
-def test_what_stops_is_looked_at_twice_within_seconds_and_so_is_its_empty_place():
-    steps = measure(collapse(16))
+def test_what_stops_is_looked_at_twice_within_seconds_and_if_it_may_be_the_background_so_is_that(monkeypatch):
+    monkeypatch.setattr("vadkit.scene.measuring.looks.SURE_SOLIDITY", 2)
+    steps = measure(collapse(10))
     seen = [
         (step.end, look["kind"], picture)
         for step in steps
         for look, picture in zip(step.looks, step.pictures, strict=True)
     ]
     assert seen[0][:2] == (pytest.approx(0.4), LookKind.WHOLE)
-    assert [end for end, kind, _ in seen if kind == LookKind.STOPPED][1] < 7
+    assert [end for end, kind, _ in seen if kind == LookKind.STOPPED][1] < 9
     middles = {kind: picture[70:90, 60:100].mean() for _, kind, picture in seen}
     assert middles[LookKind.STOPPED] < 40 < 55 < middles[LookKind.EMPTY]
 
@@ -108,9 +109,9 @@ def test_snow_is_no_movement_and_dry_pictures_are_left_alone():
         return np.array([step.cells for step in measure(frames, lambda: CellCutter(**options))], np.float32)
 
     snowy = list(weather.snow([ASPHALT] * 12, FPS, np.random.default_rng(0)))
-    cleared, raw = (cells(snowy, clears_precipitation=each)[..., layout.MOVING].sum() for each in (True, False))
+    cleared, raw = (cells(snowy, clears_weather=each)[..., layout.MOVING].sum() for each in (True, False))
     assert cleared < raw / 20
-    np.testing.assert_array_equal(cells(collapse(3)), cells(collapse(3), clears_precipitation=False))
+    np.testing.assert_array_equal(cells(collapse(3)), cells(collapse(3), clears_weather=False))
 
 
 @pytest.mark.parametrize("box", [(0, 0, 0.01, 0.01), (0.9, 0.2, 1, 1), (0, 0, 1, 1)])

@@ -64,6 +64,11 @@ class Steps:
     tracks: np.ndarray = field(default_factory=no_tracks)
     looks: np.ndarray = field(default_factory=no_looks)
 
+    @property
+    def has_tracks(self) -> bool:
+        """Whether things were followed, so that a step without tracks is known to hold none."""
+        return self.looks["vector"].shape[1] > 0
+
     def __len__(self) -> int:
         return len(self.cells)
 

@@ -8,13 +8,14 @@ from typing import NamedTuple, NotRequired, Self, TypedDict
 
 import numpy as np
 
+from vadkit._io.documents import Count
 from vadkit._io.tensor_files import open_tensor_file, write_tensor_file
 from vadkit.data.cameras import Region
 from vadkit.data.features.timeline import Row
 from vadkit.data.runs.video import Run
 
 CALIBRATION_FILE = "calibration.safetensors"
-CALIBRATION_VERSION = 3  # 2 added the abnormal videos; 3 adds the hot spots, and holds no fault
+CALIBRATION_VERSION = 3  # 2 added the abnormal videos; 3 adds the hot spots and false events, and holds no fault
 CROSS_FITTED = "each part scored by a model that had not learnt from it"
 _FAULT_SCORE_OF_VERSION_2 = np.float32(0.9)
 
@@ -26,12 +27,14 @@ class HeldOutScores(NamedTuple):
     seconds: np.ndarray  # of each row
     # Where the model has maps, their highest peaks (rows, peaks, 3), each as its share of the score, x and y in pixels.
     hot_spots: np.ndarray | None = None
+    false_events: int = 0
 
 
 class _CalibrationFile(TypedDict):
     format_version: int
     method: str
     abnormal_seconds: NotRequired[float]
+    false_events: NotRequired[Count]
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Calibration:
     abnormal_peaks: np.ndarray = field(default_factory=lambda: np.empty(0))  # each abnormal video's highest score
     abnormal_seconds: float = 0.0  # their median length
     hot_spots: np.ndarray | None = None
+    false_events: int = 0  # the named events that the normal footage raised, whatever the threshold
 
     @classmethod
     def of(cls, normal: Sequence[HeldOutScores], method: str, abnormal: Sequence[HeldOutScores] = ()) -> Self:
@@ -55,6 +59,7 @@ class Calibration:
             abnormal_peaks=np.array([each.scores.max() for each in abnormal], float),
             abnormal_seconds=float(np.median([each.seconds.sum() for each in abnormal] or 0)),
             hot_spots=np.concatenate(spots) if spots else None,
+            false_events=sum(each.false_events for each in normal),
         )
 
     @classmethod
@@ -74,6 +79,7 @@ class Calibration:
                 abnormal_peaks=arrays.get("abnormal_peaks", np.empty(0)),
                 abnormal_seconds=saved.get("abnormal_seconds", 0.0),
                 hot_spots=arrays.get("hot_spots"),
+                false_events=saved.get("false_events", 0),
             )
         return calibration if saved["format_version"] == CALIBRATION_VERSION else calibration._upgraded(row)
 
@@ -86,7 +92,11 @@ class Calibration:
         return replace(self, method=method, scores=self.scores[~is_fault], seconds=self.seconds[~is_fault])
 
     def write(self, run: Path) -> None:
-        described = {"method": self.method, "abnormal_seconds": self.abnormal_seconds}
+        described = {
+            "method": self.method,
+            "abnormal_seconds": self.abnormal_seconds,
+            "false_events": self.false_events,
+        }
         arrays = {"scores": self.scores, "seconds": self.seconds, "abnormal_peaks": self.abnormal_peaks}
         if self.hot_spots is not None:
             arrays["hot_spots"] = self.hot_spots

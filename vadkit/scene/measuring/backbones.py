@@ -74,4 +74,4 @@ class Scene:
 
 
 # The versions of each, the oldest first.
-STEPWISE: dict[str, list[StepwiseBackbone]] = {"scene": [Scene(), FirstScene()], "motion": [Motion()]}
+STEPWISE: dict[str, list[StepwiseBackbone]] = {"scene": [FirstScene(), Scene()], "motion": [Motion()]}

@@ -26,7 +26,7 @@ class _PictureCutter(CellCutter):
     """Gives a picture about once a second, if anything has changed since the last one."""
 
     def __init__(self) -> None:
-        super().__init__(clears_precipitation=False)
+        super().__init__(clears_weather=False)
         self._shown_at, self._has_changed = -math.inf, True
 
     def complete(self, step: GridStep, measured: MeasuredStep) -> MeasuredStep:

@@ -18,6 +18,7 @@ from vadkit.scene.measuring.tracks import Thing, ThingTracker, cells_under
 from vadkit.video.cutting import MeasuredStep
 
 LOOK_PIXELS = 160  # a side; 224 costs twice as much, and at 128 the network no longer knows a person who is down
+SURE_SOLIDITY = 0.5  # below which a thing that has stopped may be a part of the background that a lamp has lit
 WHOLE_BOX = 0.0, 0.0, 1.0, 1.0
 
 
@@ -34,12 +35,16 @@ class LookConfig:
     full_side: float = 0.2  # above which size adds no worth
     upright_width: float = 0.6  # times its height: a thing that is no wider is upright
     group_width: float = 1.5  # and one that is wider may be several
+    group_height: float = 0.33  # picture heights: unless it is this high, like one person who lies near the camera
     least_solidity: float = 0.25
     fast: float = 1.6  # times the usual speed of this camera's movers, which makes a look urgent
-    usual_speed_seconds: float = 30.0
+    tall: float = 2.0  # times their usual height over width, as a person is among cars; likewise
+    usual_seconds: float = 30.0  # over which those are averaged
     mover_seconds: float = 1.5  # between the first two looks at a mover; each wait is twice the last
+    overdue_seconds: float = 5.0  # by when any mover should have had them
     longest_mover_seconds: float = 6.0
     staying_seconds: float = 0.75  # after which a thing counts as stopped
+    lively: float = 0.7  # times the usual speed: a group that mills about in one place has not stopped
     least_travel: float = 0.015  # picture heights, of a thing that came rather than appeared
     stopped_seconds: float = 1.5  # between the first two looks at it
     longest_stopped_seconds: float = 30.0
@@ -89,7 +94,7 @@ class LookChooser:
     def __init__(self) -> None:
         self._budget = CONFIG.saved_looks
         self._histories: dict[tuple[int, LookKind], _History] = {}
-        self._usual_speed = self._speeds_seen = 0.0
+        self._usual_speed = self._usual_tallness = self._seconds_noted = 0.0
         self._has_changed = True  # since the last look at the whole picture
 
     def choose(self, step: GridStep, tracker: ThingTracker, *, is_last: bool) -> list[_Wish]:
@@ -98,9 +103,9 @@ class LookChooser:
         self._budget = min(CONFIG.saved_looks, self._budget + CONFIG.looks_a_second * seconds)
         self._has_changed |= step.moved
         things = [thing for thing in tracker.things if not thing.unseen_seconds and self._is_worth_a_look(thing)]
-        movers = [thing for thing in things if thing.seconds and thing.still_seconds < CONFIG.staying_seconds]
-        stopped = [thing for thing in things if thing.still_seconds >= CONFIG.staying_seconds]
-        self._note_speeds(movers, seconds)
+        stopped = [thing for thing in things if self._has_stopped(thing)]
+        movers = [thing for thing in things if thing.seconds and thing not in stopped]
+        self._note_movers(movers, seconds)
         wishes = [self._wish_for_whole(tracker.is_lost), *map(self._wish_for_mover, movers)]
         wishes += [] if tracker.is_lost else map(self._wish_for_stopped, stopped)
         best = max(wishes, key=lambda wish: wish.worth)
@@ -134,10 +139,20 @@ class LookChooser:
         """From 0 to 1."""
         return min(1.0, math.sqrt(self._sides(thing).prod()) / CONFIG.full_side)
 
-    def _note_speeds(self, movers: list[Thing], seconds: float) -> None:
-        if speeds := [thing.speed for thing in movers if thing.speed]:
-            self._speeds_seen = min(self._speeds_seen + seconds, CONFIG.usual_speed_seconds)
-            self._usual_speed += (float(np.median(speeds)) - self._usual_speed) * min(1, seconds / self._speeds_seen)
+    def _tallness(self, thing: Thing) -> float:
+        width, height = self._sides(thing)
+        return float(height / width)
+
+    def _has_stopped(self, thing: Thing) -> bool:
+        return thing.still_seconds >= CONFIG.staying_seconds and thing.speed <= CONFIG.lively * self._usual_speed
+
+    def _note_movers(self, movers: list[Thing], seconds: float) -> None:
+        if moving := [thing for thing in movers if thing.speed]:
+            self._seconds_noted = min(self._seconds_noted + seconds, CONFIG.usual_seconds)
+            share = min(1, seconds / self._seconds_noted)
+            speed, tallness = np.median([(thing.speed, self._tallness(thing)) for thing in moving], axis=0).tolist()
+            self._usual_speed += share * (speed - self._usual_speed)
+            self._usual_tallness += share * (tallness - self._usual_tallness)
 
     def _is_due(self, history: _History, first_wait: float, longest_wait: float) -> bool:
         wait = min(first_wait * 2 ** min(history.looks - 1, 10), longest_wait)
@@ -160,25 +175,35 @@ class LookChooser:
         is_entering = part[0] <= 0 or part[2] >= self._shape[1]
         if pace >= 1 and size > 1 / 3 and history.looks < 2 and not is_entering:
             return _Wish(1 + size * min(pace, 2) / 2, LookKind.MOVER, thing, part)
-        worth = 0.9 * size * min(1.0, 0.2 + pace) / math.sqrt(1 + history.looks)
+        is_tall = self._usual_tallness < 1 and self._tallness(thing) >= CONFIG.tall * max(self._usual_tallness, 0.75)
+        if is_tall and thing.travelled >= CONFIG.least_travel and thing.seconds > 1 and history.looks < 2:
+            return _Wish(2.0, LookKind.MOVER, thing)
+        if not speed and size < 1:  # nothing in it could be followed
+            return _Wish(0.0, LookKind.MOVER, thing)
+        worth = 0.7 * size * min(1.0, 0.2 + pace) / math.sqrt(1 + history.looks)
+        # What is small and slow gets its turn as well.
+        if history.looks < 2 and thing.travelled >= CONFIG.least_travel:
+            worth = max(worth, 0.9 * min(1.0, thing.seconds / CONFIG.overdue_seconds) ** 2)
         return _Wish(worth / 2 if is_entering else worth, LookKind.MOVER, thing, part)
 
     def _fastest_part(self, thing: Thing) -> tuple[np.ndarray, float]:
         """Give a box and its speed. People who overlap are one wide thing, of which a cyclist is the fast part."""
         width, height = thing.box[2:] - thing.box[:2]
-        if width < CONFIG.group_width * height:
+        if width < CONFIG.group_width * height or height > CONFIG.group_height * self._shape[0]:
             return thing.box, thing.speed
         rows, columns = cells_under(thing.box)
-        speeds = self._cells[rows, columns, layout.SPEED].max(axis=0)
-        fast = np.flatnonzero(speeds > 0.7 * speeds.max())
-        if not len(fast) or np.ptp(fast) * CELL_PIXELS > height:
+        speeds = np.ascontiguousarray(self._cells[rows, columns, layout.SPEED])
+        _, patches, extents, _ = cv2.connectedComponentsWithStats((speeds >= 0.7 * speeds.max()).view(np.uint8))
+        left, top, across, down = extents[patches.flat[speeds.argmax()], :4] * CELL_PIXELS
+        if across > width / 2:
             return thing.box, thing.speed
-        middle = (columns.start + fast.mean() + 0.5) * CELL_PIXELS
-        left = np.clip(middle - height / 2, thing.box[0], thing.box[2] - height)
-        return np.array([left, thing.box[1], left + height, thing.box[3]]), max(thing.speed, float(speeds.max()))
+        middle = np.array([left + across / 2, top + down / 2]) + CELL_PIXELS * np.array([columns.start, rows.start])
+        side = min(height, max(across, down) + 1.5 * CELL_PIXELS)
+        corner = np.clip(middle - side / 2, thing.box[:2], thing.box[2:] - side)
+        return np.concatenate([corner, corner + side]), max(thing.speed, float(speeds.max()))
 
     def _wish_for_stopped(self, thing: Thing) -> _Wish:
-        """Two looks say what it is and that it stays so. One at the empty place says what was there already."""
+        """Two looks say what it is and that it stays so. If it may be the lit background, one at that comes between."""
         history = self._history(LookKind.STOPPED, thing)
         if self._now - history.latest > thing.still_seconds:  # it has moved since, as one who kneels and then falls
             history = self._histories[thing.id, LookKind.STOPPED] = _History(0, history.latest)
@@ -186,8 +211,9 @@ class LookChooser:
         # People who wait are common and upright, so whatever is lower comes first.
         worth = self._size(thing) * min(1.0, width / height)
         is_urgent = width > CONFIG.upright_width * height and thing.travelled >= CONFIG.least_travel
-        if history.looks >= 2 and is_urgent and not self._history(LookKind.EMPTY, thing).looks:
-            return _Wish(0.5 + worth / 3, LookKind.EMPTY, thing)
+        shows_background = thing.solidity < SURE_SOLIDITY
+        if history.looks and is_urgent and shows_background and not self._history(LookKind.EMPTY, thing).looks:
+            return _Wish(1.3 + 2 * worth, LookKind.EMPTY, thing)
         if not self._is_due(history, CONFIG.stopped_seconds, CONFIG.longest_stopped_seconds):
             return _Wish(0.0, LookKind.STOPPED, thing)
         if history.looks < 2 and is_urgent:
@@ -199,7 +225,7 @@ class LookChooser:
         wishes = [_Wish(1.0, LookKind.WHOLE)] if self._has_changed else []
         if things:
             largest = max(things, key=lambda thing: self._sides(thing).prod())
-            has_stopped = largest.still_seconds >= CONFIG.staying_seconds
+            has_stopped = self._has_stopped(largest)
             wishes.append(_Wish(1.0, LookKind.STOPPED if has_stopped else LookKind.MOVER, largest))
         taken = [wish.thing for wish in chosen]
         waits = [self._now - self._history(wish.kind, wish.thing).latest for wish in wishes]

@@ -13,7 +13,7 @@ import numpy as np
 
 from vadkit.data.features import cells as layout
 from vadkit.scene.measuring.grid import BLOCK_PIXELS, CELL_PIXELS, pool, quantile
-from vadkit.scene.measuring.steadying import camera_motion, follow, match_lamps, match_tones
+from vadkit.scene.measuring.steadying import camera_motion, follow, match_lamps, match_moving_light, match_tones
 
 _BLOCKS_A_SIDE = CELL_PIXELS // BLOCK_PIXELS
 _HEADINGS = layout.DIRECTIONS.stop - layout.DIRECTIONS.start
@@ -149,7 +149,7 @@ def _follow_blocks(before: np.ndarray, after: np.ndarray, change: _Change) -> tu
     return blocks, shifts, is_trusted
 
 
-def measure_motion(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
+def measure_motion(before: np.ndarray, after: np.ndarray, *, undoes_beams: bool) -> np.ndarray | None:
     """Compare two shrunk grey pictures, or give None if nothing changed.
 
     The result is (rows, columns, motion channels). Its speeds are still sums over the cell's movers, in picture
@@ -171,10 +171,15 @@ def measure_motion(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
         )
     before = match_lamps(before, after)
     change = _change(before, after, CONFIG.times_noise, slack)
+    evenly_lit = before
+    if undoes_beams and (relit := match_moving_light(before, after, change.blocks)):
+        before, has_outline = relit
+        change = _change(before, after, CONFIG.times_noise, slack)
+        change = change._replace(blocks=change.blocks & has_outline)
     if not change.blocks.any():
         return None if transform is None else motion
     motion[..., layout.CHANGED] = changed = pool(change.blocks, _BLOCKS_A_SIDE)
-    gain = np.abs(np.log((pool(before, CELL_PIXELS) + 8) / (as_lit + 8)))
+    gain = np.abs(np.log((pool(evenly_lit, CELL_PIXELS) + 8) / (as_lit + 8)))
     if np.mean(gain > CONFIG.cut_gain) > CONFIG.cut_share:
         return motion  # across a cut or the flick of a switch, matches are mostly false
 

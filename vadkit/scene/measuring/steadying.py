@@ -22,6 +22,11 @@ class SteadyingConfig:
     least_tone_change: float = 1.5  # levels of 255
     tone_bands: tuple[float, ...] = (0, 0.04, 0.12, 0.3, 0.5, 0.7, 0.88, 0.96, 1)  # quantiles of brightness
     lamp_blocks: int = 21  # the side of a change that is taken for light, in blocks of 4 pixels
+    outline_contrast: float = 0.045  # the logarithm by which a change must differ from its surroundings to be sharp
+    outline_share: float = 0.25  # of their change, by which it must differ too
+    least_lit_share: float = 0.01  # of the picture, which must change with no outline near for a light to be moving
+    least_beam_contrast: float = 0.09  # a person's own soft shadow changes less
+    beam_blocks: int = 5  # the side over which such a light is averaged
 
 
 CONFIG = SteadyingConfig()
@@ -97,3 +102,27 @@ def match_lamps(before: np.ndarray, after: np.ndarray) -> np.ndarray:
         return before
     gain = cv2.resize(np.exp((levels.astype(np.float32) - 128) / 64), before.shape[::-1])
     return ((before.astype(np.float32) + 4) * gain - 3.5).clip(0, 255).astype(np.uint8)
+
+
+def match_moving_light(
+    before: np.ndarray, after: np.ndarray, changed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Undo a beam or a cloud's edge, which is too narrow for `match_lamps` but has no outline.
+
+    `changed` marks blocks of 4 pixels. Give `before` in the new light and the blocks that have an outline, or None
+    where no light is moving.
+    """
+    if changed.mean() < CONFIG.least_lit_share:
+        return None
+    ratio = np.log((pool(after, 2) + 16) / (pool(before, 2) + 16))
+    surroundings = cv2.blur(ratio, (5, 5))
+    least = np.maximum(CONFIG.outline_contrast, CONFIG.outline_share * np.abs(surroundings))
+    is_sharp = pool(np.abs(ratio - surroundings) > least, 2) > 0
+    is_near_outline = cv2.dilate(is_sharp.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    is_relit = np.abs(pool(ratio, 2)) > CONFIG.least_beam_contrast
+    if np.mean(changed & is_relit & ~is_near_outline) < CONFIG.least_lit_share:
+        return None
+    is_lit, side = (~is_sharp).astype(np.float32), (CONFIG.beam_blocks, CONFIG.beam_blocks)
+    light = cv2.blur(pool(ratio, 2) * is_lit, side) / (cv2.blur(is_lit, side) + 0.02)
+    gain = cv2.resize(np.exp(light), before.shape[::-1])
+    return ((before.astype(np.float32) + 16) * gain - 15.5).clip(0, 255).astype(np.uint8), is_sharp

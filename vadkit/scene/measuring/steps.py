@@ -57,8 +57,9 @@ def _is_visible(change: np.ndarray) -> bool:
 class _MotionMeter:
     """Gathers the motion between the frames that it is shown."""
 
-    def __init__(self, rgb: np.ndarray, seconds: float, precipitation: PrecipitationFilter | None) -> None:
-        self._grid, self._precipitation = grid_shape(*rgb.shape[:2]), precipitation
+    def __init__(self, rgb: np.ndarray, seconds: float, *, clears_weather: bool) -> None:
+        self._grid = grid_shape(*rgb.shape[:2])
+        self._precipitation = PrecipitationFilter() if clears_weather else None
         self._take(rgb)
         self._reference, self._reference_seconds = cv2.GaussianBlur(self._grey, (3, 3), 0), seconds
         self._pairs: list[tuple[np.ndarray, float]] = []  # motion, and the seconds that it took
@@ -80,7 +81,7 @@ class _MotionMeter:
         if self._precipitation and self._precipitation.has_just_begun:  # the earlier picture still has its flakes
             self._reference, self._reference_seconds = smooth, seconds
             return
-        motion = measure_motion(self._reference, smooth)
+        motion = measure_motion(self._reference, smooth, undoes_beams=self._precipitation is not None)
         if motion is not None:
             self._pairs.append((motion, gap))
             self._last_gap, self._unchanged_seconds = gap, 0.0
@@ -115,8 +116,9 @@ class GridCutter:
     rate. The frame at the end is also the next step's first.
     """
 
-    def __init__(self, *, clears_precipitation: bool = True) -> None:
-        self._precipitation = PrecipitationFilter() if clears_precipitation else None
+    def __init__(self, *, clears_weather: bool = True) -> None:
+        """With `clears_weather`, snow, rain and moving light are taken out before the motion is measured."""
+        self._clears_weather = clears_weather
         self._meter: _MotionMeter | None = None
         self._frames = self._start_frame = 0
         self._start = self._seconds = 0.0
@@ -129,7 +131,7 @@ class GridCutter:
         assert frame.seconds is not None
         steps = []
         if self._meter is None:
-            self._meter = _MotionMeter(frame.to_rgb(), frame.seconds, self._precipitation)
+            self._meter = _MotionMeter(frame.to_rgb(), frame.seconds, clears_weather=self._clears_weather)
             self._start = self._seconds = frame.seconds
         elif frame.seconds > self._seconds:
             self._interval, self._seconds = frame.seconds - self._seconds, frame.seconds
@@ -164,8 +166,8 @@ class GridCutter:
 class CellCutter:
     """Gives each step's cells as they are stored. A subclass adds what else it measures."""
 
-    def __init__(self, *, clears_precipitation: bool = True) -> None:
-        self._grid = GridCutter(clears_precipitation=clears_precipitation)
+    def __init__(self, *, clears_weather: bool = True) -> None:
+        self._grid = GridCutter(clears_weather=clears_weather)
 
     def push(self, frame: Frame) -> list[MeasuredStep]:
         return [self._measure(step) for step in self._grid.push(frame)]

@@ -30,6 +30,7 @@ class TrackingConfig:
     coasting_seconds: float = 0.9  # for which a mover may go unseen
     staying_overlap: float = 0.6  # of a mover's box with where it was, while it stays in its place
     going_speed: float = 0.015  # picture heights a second: a slow group does not stay, though its box seems to
+    going_overlap: float = 0.88  # with which it stays all the same, so that an arm does not move a body
     going_share: float = 0.6  # of its speed that must have one direction
     travel_seconds: float = 6.0  # for which a place remembers that something came
     stopping_seconds: float = 0.75  # for which the pixels of a thing must keep their colour
@@ -292,7 +293,8 @@ class ThingTracker:
             thing.box, thing.speed, thing.unseen_seconds = patch.box, speed, 0.0
             thing.solidity = foreground.solidity(patch.window, patch.mask)
             is_going = np.hypot(*velocity) > max(CONFIG.going_speed, CONFIG.going_share * speed)
-            if not is_going and thing.anchor is not None and overlap(thing.anchor, patch.box) >= CONFIG.staying_overlap:
+            least_overlap = CONFIG.going_overlap if is_going else CONFIG.staying_overlap
+            if thing.anchor is not None and overlap(thing.anchor, patch.box) >= least_overlap:
                 thing.still_seconds += seconds
             else:
                 thing.anchor, thing.still_seconds, thing.travelled = patch.box, 0.0, self._travelled(patch.box)

@@ -37,6 +37,8 @@ class SignalSet:
         if unknown := [name for name in self.names if name not in available]:
             raise VadkitError(f"This run uses the signal {some(unknown)}, which this vadkit lacks. Upgrade vadkit.")
         self.kinds = [available[name] for name in self.names]
+        self.need_a_thing = np.array([kind.needs_a_thing for kind in self.kinds])
+        self.are_about_staying = np.array([kind.is_about_staying for kind in self.kinds])
         self._is_steady = np.array([kind.scaling.is_steady for kind in self.kinds])
 
     def __len__(self) -> int:

@@ -17,6 +17,8 @@ class AppearanceConfig:
 class Appearance(Signal):
     reason = "an unusual look"
     scaling = Scaling(least=0.55)
+    needs_a_thing = False  # the tracker took it for background
+    is_about_staying = True
     is_tied_to_background = True
     config = AppearanceConfig()
 

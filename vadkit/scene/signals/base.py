@@ -42,6 +42,8 @@ class Signal(ABC):
 
     reason: ClassVar[str]  # what an incident says
     scaling: ClassVar[Scaling]
+    needs_a_thing: ClassVar[bool] = True  # whether it counts for less where no thing is followed
+    is_about_staying: ClassVar[bool] = False  # so that it counts for less on people who stand and wait
     is_tied_to_background: ClassVar[bool] = False  # whether each background gets an instance of its own
 
     @abstractmethod

@@ -16,6 +16,7 @@ class StayingConfig:
 class Staying(Signal):
     reason = "something has been left or is lying still"
     scaling = Scaling(least=0.3)
+    is_about_staying = True
     config = StayingConfig()
 
     def step(self, seen: Observation) -> np.ndarray:

@@ -1,0 +1,107 @@
+"""Adding what the network saw to each step's judgement: its thing's name, what is no thing, and the named events."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from vadkit.alarms.tracker import Alarm
+from vadkit.data.cameras import Size
+from vadkit.data.detections.incident import Box, IncidentKind
+from vadkit.mil.video_model import Judgement
+from vadkit.scene.camera_scorer import CellScores
+from vadkit.scene.events import EventWatcher
+from vadkit.scene.look_knowledge import LookKnowledge
+from vadkit.scene.sightings import SightingReader, cells_of
+from vadkit.scene.signals import SignalSet
+from vadkit.scene.things import NamedThing, ThingNamer
+from vadkit.scene.thumbnails import grow
+
+STRANGER = "not seen here before"
+
+
+@dataclass(frozen=True)
+class LookScoreConfig:
+    nuisance_odds: float = 0.3  # the factor for what the network took for light or weather
+    waiting_odds: float = 0.3  # and for staying, where people stand
+    upright: float = 1.2  # the height over the width, in pixels, of a thing that stands
+    stranger_looks: int = 2  # that must agree on its kind
+    stranger_score: float = 0.65
+
+
+LOOK_SCORES = LookScoreConfig()
+
+
+def _in_pixels(box: np.ndarray, size: Size) -> Box | None:
+    left, top, right, bottom = np.rint(box * np.tile(size, 2)).astype(int).tolist()
+    return Box(left, top, max(1, right - left), max(1, bottom - top)) if all(size) else None
+
+
+def _marked(boxes: list[np.ndarray], grid: tuple[int, ...]) -> np.ndarray:
+    is_marked = np.zeros(grid, bool)
+    for box in boxes:
+        is_marked[cells_of(box, grid)] = True
+    return is_marked
+
+
+def _is_upright(box: np.ndarray, grid: tuple[int, ...]) -> bool:
+    return bool((box[3] - box[1]) * grid[0] >= LOOK_SCORES.upright * (box[2] - box[0]) * grid[1])
+
+
+def _stands(thing: NamedThing, grid: tuple[int, ...]) -> bool:
+    return thing.name == "people" or (thing.name == "a person" and _is_upright(thing.box, grid))
+
+
+class LookScorer:
+    """Takes one camera's steps in order."""
+
+    def __init__(self, knowledge: LookKnowledge, signals: SignalSet, *, minds_strangers: bool) -> None:
+        self._vocabulary, self._signals, self._minds_strangers = knowledge.vocabulary, signals, minds_strangers
+        self._thresholds, self._strangers = cache(knowledge.thresholds), cache(knowledge.strangers)
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        """The tracks of what follows are numbered anew."""
+        self._sightings = SightingReader()
+        self._namer, self._events = ThingNamer(self._vocabulary), EventWatcher(self._vocabulary)
+
+    def judge(self, judgement: Judgement, scored: CellScores, size: Size) -> Judgement:
+        sightings, tracks = self._sightings.push(scored.step, scored.ignored), scored.step.tracks
+        self._namer.step(sightings, tracks)
+        findings = self._events.step(sightings, tracks, scored.seconds, self._thresholds(scored.camera))
+        if scored.is_blind:
+            return judgement
+        scores, reason = self._lowered(scored), judgement.reason
+        if (is_stranger := self._find_strangers(scored)).any():
+            reason = reason if scores.max() > LOOK_SCORES.stranger_score else STRANGER
+            scores = np.maximum(scores, is_stranger * np.float32(LOOK_SCORES.stranger_score))
+        rows, columns = np.nonzero(scores == scores.max())
+        middle = len(rows) // 2
+        thing = self._namer.name_at(rows[middle], columns[middle], scores.shape)
+        alarms = list(judgement.alarms)
+        for event, score, box, is_confirmed in findings:
+            alarms.append(
+                Alarm(IncidentKind.EVENT, event.reason, score, _in_pixels(box, size), event.thing, is_confirmed)
+            )
+        return Judgement(float(scores.max()), scores, reason=reason, thing=thing, alarms=tuple(alarms))
+
+    def _lowered(self, scored: CellScores) -> np.ndarray:
+        scores, named = scored.map, self._namer.named
+        if not named:
+            return scores
+        grid, factors = scores.shape, np.ones_like(scores)
+        if standing := [thing.box for thing in named if _stands(thing, grid)]:
+            is_staying = self._signals.are_about_staying[scored.signals.argmax(axis=-1)]
+            is_near = grow(_marked(standing, grid).view(np.uint8)) > 0
+            factors[is_staying & is_near] = LOOK_SCORES.waiting_odds
+        if nuisances := [thing.box for thing in named if thing.is_nuisance]:
+            is_thing = _marked([thing.box for thing in named if thing.name], grid)
+            factors[_marked(nuisances, grid) & ~is_thing] = LOOK_SCORES.nuisance_odds
+        return scores * factors / (1 + scores * (factors - 1))
+
+    def _find_strangers(self, scored: CellScores) -> np.ndarray:
+        """Mark the cells of a person where all were vehicles, and of a vehicle where there were only people."""
+        names = self._strangers(scored.camera) if self._minds_strangers and scored.camera is not None else frozenset()
+        sure = (thing for thing in self._namer.named if thing.agreeing_looks >= LOOK_SCORES.stranger_looks)
+        is_stranger = _marked([thing.box for thing in sure if thing.name in names], scored.map.shape)
+        return is_stranger if scored.ignored is None else is_stranger & ~scored.ignored

@@ -3,20 +3,24 @@
     python scripts/benchmark_gpu.py [A_VIDEO]
 
 It needs no network and no program but Python with vadkit's libraries. Give real footage, or a test pattern stands in.
-The exit status is 1 if the GPU disagrees with the CPU. Run it on a quiet Linux machine.
+The exit status is 1 if the GPU fails, or disagrees with the CPU. Run it on a quiet Linux machine.
 """
 
 import argparse
 import json
 import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
 import time
+import traceback
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from threading import Barrier, Lock
 from typing import Any
 
 import torch
@@ -37,9 +41,11 @@ from vadkit.video.messages import Request
 from vadkit.video.process import Decoder
 
 KINETICS = "sf50", "sf", "i3d", "x3d", "mvit"
-BACKBONES = *KINETICS, "xclip", "clip", "timm:resnet18.a1_in1k"
+BACKBONES = *KINETICS, "xclip", "siglip2", "clip", "timm:resnet18.a1_in1k"
 PATHS: dict[str, dict[str, Any]] = {"float32": {"precision": "float32"}, "float16": {}, "compiled": {"compile": True}}
 CLIPS_A_CORE = {"240p": 200, "720p": 60, "1080p": 40}  # the length of the videos, for some seconds of decoding
+
+Results = dict[str, dict[str, Any]]  # of one backbone: what `Trial` found of each path
 
 
 def print_table(rows: list[dict[str, object]]) -> None:
@@ -76,38 +82,49 @@ def write_fitted_weights(name: str, views: Tensor, path: Path) -> None:
     torch.save({"model_state": state}, path)
 
 
-def try_backbone(
-    name: str, paths: list[str], device: str, work: Path, turn: Any, all_ready: Any
-) -> dict[str, dict[str, Any]]:
-    """Prepare and compile beside the other backbones' processes, and then time each path with the machine to itself."""
-    try:
-        torch.set_num_threads(max(1, usable_cores() // all_ready.parties))
-        settings = Settings(backbone=name, weights="random", device=device)
+def prepare_trial(name: str, device: str, work: Path) -> Trial:
+    settings = Settings(backbone=name, weights="random", device=device)
+    backbone = FrozenBackbone(settings)
+    pixels = first_clip(work / "240p-sample.mp4", backbone)
+    if name in KINETICS:
+        clip = Preprocessor(backbone.recipe, "cpu")([torch.from_numpy(run) for run in pixels])
+        views = torch.stack([cut(clip, window) for window in backbone.recipe.views()[:2]])
+        write_fitted_weights(name, views, work / f"{name}.pyth")
+        settings = replace(settings, weights=str(work / f"{name}.pyth"))
         backbone = FrozenBackbone(settings)
-        pixels = first_clip(work / "240p-sample.mp4", backbone)
-        if name in KINETICS:
-            clip = Preprocessor(backbone.recipe, "cpu")([torch.from_numpy(run) for run in pixels])
-            views = torch.stack([cut(clip, window) for window in backbone.recipe.views()[:2]])
-            write_fitted_weights(name, views, work / f"{name}.pyth")
-            settings = replace(settings, weights=str(work / f"{name}.pyth"))
-            backbone = FrozenBackbone(settings)
-        trial, started = Trial(backbone, settings, [pixels]), {}
+    return Trial(backbone, settings, [pixels])
+
+
+@contextmanager
+def reporting_failure(what: str) -> Iterator[None]:
+    """Go on with the rest, since the machine may be rented by the minute."""
+    try:
+        yield
+    except Exception:
+        print(f"{what} failed:\n{traceback.format_exc(limit=-3)}", flush=True)
+    torch.cuda.empty_cache()
+
+
+def try_backbone(name: str, paths: list[str], device: str, work: Path, turn: Lock, all_ready: Barrier) -> Results:
+    """Prepare and compile beside the other backbones' processes, and then time each path with the machine to itself."""
+    cores = max(1, usable_cores() // all_ready.parties)
+    torch.set_num_threads(cores)
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", str(2 * cores))
+    started, found = {}, {}
+    with reporting_failure(name):
+        trial = prepare_trial(name, device, work)
         for path in paths:
-            with nullcontext() if path == "compiled" else turn:
+            with nullcontext() if path == "compiled" else turn, reporting_failure(f"{name}, {path}"):
                 began = time.perf_counter()
                 started[path] = trial.start(device, **PATHS[path]), time.perf_counter() - began
-                torch.cuda.empty_cache()
-    finally:
-        all_ready.wait()
-    with turn:
-        found = {path: trial.finish(engine) | {"start_seconds": seconds} for path, (engine, seconds) in started.items()}
-        torch.cuda.empty_cache()
+    all_ready.wait()
+    for path, (engine, seconds) in started.items():
+        with turn, reporting_failure(f"{name}, {path}"):
+            found[path] = trial.finish(engine) | {"start_seconds": seconds}
     return found
 
 
-def check_backbones(
-    names: list[str], paths: list[str], device: str, work: Path
-) -> dict[str, dict[str, dict[str, Any]]]:
+def check_backbones(names: list[str], paths: list[str], device: str, work: Path) -> dict[str, Results]:
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(len(names), context) as pool:
         turn, all_ready = manager.Lock(), manager.Barrier(len(names))
@@ -115,14 +132,15 @@ def check_backbones(
         return {name: job.result() for name, job in jobs.items()}
 
 
-def backbone_row(name: str, paths: dict[str, dict[str, Any]]) -> dict[str, object]:
-    errors = [f"{each['error']:.0e}" if each["agrees"] else "DISAGREES" for each in paths.values()]
-    return {
-        "backbone": name,
-        **{f"{path}, clips/s": f"{each['inputs_a_second']:.0f}" for path, each in paths.items()},
-        "precisions": " / ".join(each["precision"] for each in paths.values()),
+def backbone_row(name: str, paths: list[str], results: Results) -> dict[str, object]:
+    row: dict[str, object] = {"backbone": name}
+    for path in paths:
+        row[f"{path}, clips/s"] = f"{results[path]['inputs_a_second']:.0f}" if path in results else "FAILED"
+    errors = [f"{each['error']:.0e}" if each["agrees"] else "DISAGREES" for each in results.values()]
+    return row | {
+        "precisions": " / ".join(each["precision"] for each in results.values()),
         "errors": " / ".join(errors),
-        "seconds to start": " / ".join(f"{each['start_seconds']:.0f}" for each in paths.values()),
+        "seconds to start": " / ".join(f"{each['start_seconds']:.0f}" for each in results.values()),
     }
 
 
@@ -179,13 +197,13 @@ def main() -> int:
             videos[size] = repeat(sample, CLIPS_A_CORE[size] * usable_cores(), work / f"{size}.mp4")
         for first in range(0, len(args.backbones), args.at_once):
             results |= check_backbones(args.backbones[first : first + args.at_once], args.paths, args.device, work)
-        print_table([backbone_row(name, paths) for name, paths in results.items()])
+        print_table([backbone_row(name, args.paths, found) for name, found in results.items()])
         name = args.backbones[0]
         print_table(feed_rows(videos, name, max(each["inputs_a_second"] for each in results[name].values())))
         print_table([command_row(size, videos[size], name, args.device) for size in ("240p", "1080p")])
     print(f"All this took {time.perf_counter() - started:.0f} s.")
-    agreements = [all(each["agrees"] for each in paths.values()) for paths in results.values()]
-    return 0 if all(agreements) else 1
+    agreeing = [sum(each["agrees"] for each in found.values()) for found in results.values()]
+    return 0 if min(agreeing) == len(args.paths) else 1
 
 
 if __name__ == "__main__":

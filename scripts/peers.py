@@ -27,6 +27,8 @@ class FeaturePoint(nn.Module):
         for key, module in list(self.model.named_modules()):
             if type(module).__name__ == "Swish":  # the same function, which exporters know
                 self.model.set_submodule(key, nn.SiLU())
+            elif isinstance(module, nn.AvgPool3d):  # X3D's has a numpy integer, on which torch.compile breaks its graph
+                module.kernel_size = tuple(map(int, module.kernel_size))
         self.eval().requires_grad_(False)
 
     def forward(self, crops: Tensor) -> Tensor:

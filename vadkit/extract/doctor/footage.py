@@ -76,7 +76,7 @@ def _time_part(sources: Sequence[Source], recipe: Recipe, seconds: float, footag
     with closing(_pieces(sources, recipe, footage)) as pieces:
         if (first := next(pieces, None)) is None:
             return None
-        if sample := first.pixels or next(iter(first.pictures), None):
+        for sample in [first.pixels] if first.pixels else first.pictures[:1]:
             footage.samples.append([run.copy() for run in sample])
         started, clips, inputs, played = time.perf_counter(), 0, 0, 0.0  # not before: that was starting a process
         for piece in pieces:

@@ -45,7 +45,7 @@ _WSADBENCH_BACKBONES = {
 _WSADBENCH_SETS = {"ucf_crime": "ucf-crime"}
 
 
-class Inputs:
+class GridInputs:
     """Hashing a release takes long, so each hash is kept in `cache` for as long as its files stay untouched."""
 
     def __init__(self, root: Path, cache: Path | None) -> None:
@@ -122,7 +122,9 @@ def _backbone(store: Path) -> str:
     if (parent := store.resolve().parent.name.lower()).startswith("cv_by_"):
         return _WSADBENCH_BACKBONES.get(parent, parent)
     recipe = open_features(store).recipes[0] if is_hub_address(store) or (store / "store.json").exists() else None
-    return recipe.backbone + " fast" * recipe.fast if recipe else store.resolve().name
+    if recipe is None:
+        return store.resolve().name
+    return f"{recipe.backbone} fast" if recipe.fast else recipe.backbone
 
 
 def _paths(options: dict[str, Any], key: str) -> list[Path]:

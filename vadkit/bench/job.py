@@ -15,7 +15,7 @@ from vadkit.bench.agenda import Agenda
 from vadkit.bench.cells import Cell
 from vadkit.bench.checking import foreseen_causes
 from vadkit.bench.grid import find_grid, read_grid
-from vadkit.bench.inputs import Inputs
+from vadkit.bench.inputs import GridInputs
 from vadkit.bench.planning import make_plan
 from vadkit.bench.results import DIGESTS, Log, check_folder, write_csv
 from vadkit.bench.running import Limits, run_here, run_on_cluster
@@ -71,7 +71,7 @@ def run_grid(
     folder = Path("results", path.stem) if out is None else Path(out)
     check_folder(folder)
     blocks, root = read_grid(path, None if data is None else Path(data), overrides or {})
-    inputs = Inputs(root, None if dry_run and not folder.exists() else folder / DIGESTS)
+    inputs = GridInputs(root, None if dry_run and not folder.exists() else folder / DIGESTS)
     try:
         agenda = Agenda(make_plan(blocks, inputs), folder, index, count, retry=retry, keep_scores=keep_scores)
     except VadkitError as error:

@@ -25,7 +25,7 @@ class Range(NamedTuple):
 Space = dict[str, list[Any] | Range]
 
 
-class Model(NamedTuple):
+class GridModel(NamedTuple):
     name: str
     spaces: list[Space]
     device: str
@@ -62,7 +62,7 @@ class Model(NamedTuple):
         return list({part.identity: part for part in parts}.values())
 
 
-def models(axes: Axes, *, has_cells: bool) -> Iterator[Model]:
+def models(axes: Axes, *, has_cells: bool) -> Iterator[GridModel]:
     def video_model_name(spelling: str) -> str:
         if has_cells and model_key(spelling) == "auto":
             return "auto"  # which the labels decide
@@ -74,7 +74,7 @@ def models(axes: Axes, *, has_cells: bool) -> Iterator[Model]:
         spaces = [_space(given, name, canonical) for given in axes.get("set", [{}])]
         code = plugin_code(name)
         for device in axes.get("device", ["auto"]):
-            yield Model(name, spaces, str(device), protocol, "table" in axes, code)
+            yield GridModel(name, spaces, str(device), protocol, "table" in axes, code)
 
 
 def _space(given: Any, model: str, canonical: Callable[[str], str]) -> Space:

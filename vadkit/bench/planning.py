@@ -10,9 +10,9 @@ from vadkit._io.addresses import is_hub_address
 from vadkit._runtime.settings import plain
 from vadkit.bench.cells import Cell, Part, as_text, combinations
 from vadkit.bench.grid import PATH_KEYS, VIDEO_KEYS, Axes
-from vadkit.bench.inputs import READING, Inputs, has_cells, has_one_split, is_wsadbenchs
-from vadkit.bench.models import Model, models
-from vadkit.bench.tuning import Search
+from vadkit.bench.inputs import READING, GridInputs, has_cells, has_one_split, is_wsadbenchs
+from vadkit.bench.models import GridModel, models
+from vadkit.bench.tuning import SettingsSearch
 from vadkit.protocols import Protocol
 from vadkit.training.options import PROTOCOL_OPTIONS
 from vadkit.training.video_options import VideoOptions
@@ -24,7 +24,7 @@ _VALIDATION_SHARE = 0.2
 
 class Plan(NamedTuple):
     cells: dict[str, Cell]  # by key, and those of one data set together
-    searches: list[Search]
+    searches: list[SettingsSearch]
 
 
 def _protocol_parts(axes: Axes) -> Iterator[Part]:
@@ -44,7 +44,7 @@ def _protocol_parts(axes: Axes) -> Iterator[Part]:
         yield Part(options, columns | spelled, identity, identity)
 
 
-def _data_parts(axes: Axes, inputs: Inputs) -> Iterator[Part]:
+def _data_parts(axes: Axes, inputs: GridInputs) -> Iterator[Part]:
     for given in combinations(axes, (*PATH_KEYS, *_COLUMN_KEYS)):
         written = {key: given.pop(key) for key in PATH_KEYS if key in given}
         paths = {key: [inputs.locate(each) for each in names] for key, names in written.items()}
@@ -96,13 +96,13 @@ def _seed_groups(axes: Axes, data: Part) -> Iterator[list[tuple[Part, Part]]]:
         yield from [group] if has_one_split(data.options | others) else ([each] for each in group)
 
 
-def _tuned_and_plain(axes: Axes, for_cells: bool) -> tuple[list[Model], list[Part]]:
+def _tuned_and_plain(axes: Axes, for_cells: bool) -> tuple[list[GridModel], list[Part]]:
     every = list(models(axes, has_cells=for_cells))
     tuned = [model for model in every if "select" in axes and model.has_choices]
     return tuned, [part for model in every if model not in tuned for part in model.parts()]
 
 
-def make_plan(blocks: list[Axes], inputs: Inputs) -> Plan:
+def make_plan(blocks: list[Axes], inputs: GridInputs) -> Plan:
     # Under `select`, the share is for the trials alone: whatever is tested trains on all the training data.
     protocols = [list(_protocol_parts(axes | {"validation": [None]} if "select" in axes else axes)) for axes in blocks]
     data_parts = [list(_data_parts(axes, inputs)) for axes in blocks]
@@ -122,5 +122,7 @@ def make_plan(blocks: list[Axes], inputs: Inputs) -> Plan:
                 data = _with_targets(data, list(transferable.values()))
             plan.cells.update((cell.key, cell) for cell in (Cell(data, *each) for each in product(own, untuned)))
             for group in _seed_groups(axes, data) if tuned else ():
-                plan.searches.extend(Search(data, group, model, axes.get("trials", [None])[0]) for model in tuned)
+                plan.searches.extend(
+                    SettingsSearch(data, group, model, axes.get("trials", [None])[0]) for model in tuned
+                )
     return plan

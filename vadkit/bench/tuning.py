@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from vadkit.bench.cells import Cell, Part, hashed
-from vadkit.bench.models import Model, Range
+from vadkit.bench.models import GridModel, Range
 from vadkit.errors import require_extra
 
 TUNING, SELECTED = "tuning", "selected"  # the column `stage`
@@ -34,10 +34,10 @@ def _staged(model: Part, stage: str, place: str, **columns: Any) -> Part:
     return Part(options, model.columns | {"stage": stage, **columns}, stage + model.identity, stage + place)
 
 
-class Search:
+class SettingsSearch:
     """One model's trials on one data set, for the seeds that share a test set, and then its last fits."""
 
-    def __init__(self, data: Part, protocols: list[tuple[Part, Part]], model: Model, trials: int | None) -> None:
+    def __init__(self, data: Part, protocols: list[tuple[Part, Part]], model: GridModel, trials: int | None) -> None:
         self._data, self._protocols, self._model, self._trials = data, protocols, model, trials
         self.name = hashed([data.place, protocols[0][1].place, model.name])
         self._sampler = _Sampler(model, protocols[0][1].columns["seed"]) if trials else None
@@ -81,7 +81,7 @@ class Search:
 class _Sampler:
     """Optuna's TPE. It is seeded, so a rerun asks for the same settings and finds their results stored."""
 
-    def __init__(self, model: Model, seed: int) -> None:
+    def __init__(self, model: GridModel, seed: int) -> None:
         require_extra("optuna", "A grid with trials")
         import optuna
 

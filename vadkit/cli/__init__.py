@@ -49,7 +49,8 @@ class _Formatter(logging.Formatter):
         self._arguments = arguments
 
     def format(self, record: logging.LogRecord) -> str:
-        return "warning: " * (record.levelno >= logging.WARNING) + without_secrets(record.getMessage(), self._arguments)
+        message = without_secrets(record.getMessage(), self._arguments)
+        return f"warning: {message}" if record.levelno >= logging.WARNING else message
 
 
 class _Parser(argparse.ArgumentParser):

@@ -98,12 +98,13 @@ def describe(result: dict[str, Any]) -> str:
         return _describe_paper(result)
     counts = f"{result['cells']:,} cells: {result['stored']:,} already stored, {result['to_run']:,}"
     causes = [
-        f"  {message}" + f" (and {cells - 1:,} more for this cause)" * (cells > 1)
+        f"  {message} (and {cells - 1:,} more for this cause)" if cells > 1 else f"  {message}"
         for message, cells in list(result.get("causes", {}).items())[:_SHOWN]
     ]
     if "results" not in result:
         return "\n".join([f"{counts} to run" + (f"; {result['failures']:,} will fail:" if causes else ""), *causes])
-    lines = [f"{counts} run; {result['failures']:,} failed" + " (--retry runs them again):" * bool(causes), *causes]
+    remedy = " (--retry runs them again):" if causes else ""
+    lines = [f"{counts} run; {result['failures']:,} failed{remedy}", *causes]
     chosen = dict.fromkeys(
         f"{each['model']} on {each['data']}: {_spelled(each['settings'])}" for each in result["selected"]
     )

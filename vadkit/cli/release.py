@@ -55,6 +55,6 @@ def describe(result: dict[str, Any]) -> str:
     elif "checksummed" in result:
         unchecked = result["videos"] - result["checksummed"]
         lines.append(
-            "No faults." + f" {unchecked:,} videos have no checksum to show a changed value." * bool(unchecked)
+            f"No faults. {unchecked:,} videos have no checksum to show a changed value." if unchecked else "No faults."
         )
     return "\n".join(lines)

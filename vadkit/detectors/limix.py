@@ -17,8 +17,11 @@ _SHAPE = (
 )
 # Where the classifier's defaults differ from the network's, or the network has none.
 _DEFAULTS = {
-    **{"pre_norm": True, "self_share_all_kv_heads": False, "cross_share_all_kv_heads": True},
-    **{"seq_attn_isolated": False, "seq_attn_serial": False},
+    "pre_norm": True,
+    "self_share_all_kv_heads": False,
+    "cross_share_all_kv_heads": True,
+    "seq_attn_isolated": False,
+    "seq_attn_serial": False,
 }
 
 

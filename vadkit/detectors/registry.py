@@ -51,7 +51,7 @@ ALIASES = {"autoencoder": "ae", "tabr": "tabrs", "tabiclv2": "tabicl", "isolatio
 _SET_BY_OPTIONS = ("random_state", "verbose", "device")
 
 
-class _Saved(TypedDict):
+class _DetectorFile(TypedDict):
     detector: str
     settings: dict[str, Any]
     columns: list[str]
@@ -148,7 +148,7 @@ def load(path: PathLike, *, device: str = "auto") -> Detector:
     if file.is_dir():
         run = one_run(path)
         file = TableRun.read(run).model_file if is_table_run(run) else run / MODEL_FILE
-    with open_tensor_file(file, _Saved, kind="detector", newest=DETECTOR_VERSION) as (saved, state):
+    with open_tensor_file(file, _DetectorFile, kind="detector", newest=DETECTOR_VERSION) as (saved, state):
         plugins.check_stored(saved["detector"], run)
         settings = settings_still_taken(saved["detector"], saved["settings"])
         detector = create(saved["detector"], **{key: plain(value) for key, value in settings.items()})

@@ -64,7 +64,7 @@ def embed(
     source, known = Path(images or texts or ""), encoders.IMAGE_ENCODERS if images else encoders.TEXT_ENCODERS
     name = known.get(model_key(encoder or next(iter(known))), str(encoder))
     if not name.startswith(("timm:", "hf:") if images else "hf:"):
-        check_choice("--encoder", name, [*known, *["timm:NAME"] * bool(images), "hf:REPOSITORY"])
+        check_choice("--encoder", name, [*known, *(["timm:NAME"] if images else []), "hf:REPOSITORY"])
     path = Path(out or f"{source.resolve().stem}-{name.partition(':')[2].rpartition('/')[2]}.npz")
     check_choice("The ending of --out", path.suffix.lower(), WRITTEN_ENDINGS)
     if path.exists():

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from vadkit.data.features.recipe import Recipe, Window
+from vadkit.data.features.recipe import CropWindow, Recipe
 
 Frames = TypeVar("Frames", Tensor, np.ndarray)
 
@@ -37,7 +37,7 @@ class Preprocessor:
         return interpolate(frames, self._size, mode="bilinear", antialias=True)
 
 
-def cut(clip: Frames, window: Window) -> Frames:
+def cut(clip: Frames, window: CropWindow) -> Frames:
     """Take a window from a tensor or an array of shape (..., H, W)."""
     rows = clip[..., window.top : window.top + window.height, :]
     if window.mirrored:

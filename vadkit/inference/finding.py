@@ -32,7 +32,7 @@ from vadkit.inference.inputs import extract_inputs, holds_features
 from vadkit.inference.results import add_results
 from vadkit.mil.video_model import VideoPart
 from vadkit.mil.words_model import WordsScorer, searched_rows
-from vadkit.words.moments import Moment, find_moments
+from vadkit.words.moments import RankedMoment, find_moments
 from vadkit.words.phrases import PhraseEncoder, clean_phrase
 from vadkit.words.query import MATCH, Query
 
@@ -55,7 +55,7 @@ class _Scored(NamedTuple):
     footage: Footage  # as yet without incidents
     timeline: Timeline
     boxes: list[Box | None]
-    moments: list[Moment]
+    moments: list[RankedMoment]
     phrase: str
 
 
@@ -287,7 +287,7 @@ def _search(
     return result
 
 
-def _incident(video: _Scored, moment: Moment) -> Incident:
+def _incident(video: _Scored, moment: RankedMoment) -> Incident:
     footage, seconds = video.footage, video.timeline.seen_seconds
 
     def of_row(row: int) -> Incident:

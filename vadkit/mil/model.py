@@ -44,7 +44,7 @@ MODEL_VERSION = 2
 _RANGES = {"segments": (1, MAX_SEGMENTS), "seed": (0, 2**63 - 1), "smooth": (1, 10_001)}
 
 
-class _Saved(TypedDict):
+class _ModelFile(TypedDict):
     name: str
     segments: Positive
     seed: Count
@@ -304,7 +304,7 @@ def load(path: PathLike, *, device: str = "auto") -> Model:
     file = one_run(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
     if (file.parent / RUN_FILE).exists() and file.name == MODEL_FILE:
         check_clip_run(file.parent, "Open it with vadkit.open_predictor.")
-    with open_tensor_file(file, _Saved, kind="model", newest=MODEL_VERSION) as (saved, state):
+    with open_tensor_file(file, _ModelFile, kind="model", newest=MODEL_VERSION) as (saved, state):
         plugins.check_stored(saved["name"], file.parent)
         settings = settings_still_taken(saved["name"], saved["settings"])
         model = Model(saved["name"], saved["segments"], saved["seed"], device, settings, saved.get("smooth", 1))

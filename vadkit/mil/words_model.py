@@ -33,7 +33,7 @@ DEFAULT_EVENTS = (
 )
 
 
-class _Saved(TypedDict):
+class _WordsModelFile(TypedDict):
     phrases: list[str]
     reads: Row
 
@@ -106,6 +106,9 @@ class WordsModel(VideoModel):
         write_tensor_file(folder / MODEL_FILE, description, arrays)
 
     def load(self, folder: Path) -> None:
-        with open_tensor_file(folder / MODEL_FILE, _Saved, kind="model", newest=WORDS_VERSION) as (saved, arrays):
+        with open_tensor_file(folder / MODEL_FILE, _WordsModelFile, kind="model", newest=WORDS_VERSION) as (
+            saved,
+            arrays,
+        ):
             self._query = Query(tuple(saved["phrases"]), **arrays)
             self.reads = Row(saved["reads"])

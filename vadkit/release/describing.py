@@ -154,7 +154,9 @@ def data_card(manifest: dict[str, Any], labels: Sequence[VideoLabel]) -> str:
     cells = _cell_summary([entry["cells"]["shape"] for entry in manifest["videos"].values() if "cells" in entry])
     return _CARD.format(
         **summary,
-        cells=_CELLS.format(steps=cells["steps"], size=tqdm.format_sizeof(cells["bytes"], "B")) * bool(cells["steps"]),
+        cells=_CELLS.format(steps=cells["steps"], size=tqdm.format_sizeof(cells["bytes"], "B"))
+        if cells["steps"]
+        else "",
         videos=len(manifest["videos"]),
         size=tqdm.format_sizeof(summary["bytes"], "B"),
         shards=len(manifest["shards"]),

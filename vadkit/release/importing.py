@@ -28,7 +28,7 @@ from vadkit.data.features.store import (
 from vadkit.data.features.store_writer import StepsWriter, draft_path, write_meta
 from vadkit.data.labels.csv_file import encode_label_csv
 from vadkit.errors import VadkitError
-from vadkit.release.sources import Source, open_source
+from vadkit.release.sources import LabelledFeatures, open_source
 
 
 def import_features(
@@ -87,7 +87,7 @@ def import_features(
     }
 
 
-def _start_store(target: Path, source: Source, axes: str | None, *, relabel: bool) -> None:
+def _start_store(target: Path, source: LabelledFeatures, axes: str | None, *, relabel: bool) -> None:
     origin = {
         "from": str(source.store.path.resolve()),
         "axes": axes,

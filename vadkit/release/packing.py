@@ -29,7 +29,7 @@ from vadkit.data.features.release import (
     MANIFEST_FILE,
     RELEASE_VERSION,
     SUMS_FILE,
-    Entry,
+    ManifestEntry,
     Shard,
     is_safe_id,
     read_manifest,
@@ -38,7 +38,7 @@ from vadkit.data.features.timeline import Row
 from vadkit.data.labels.csv_file import encode_label_csv
 from vadkit.errors import VadkitError, check_choice
 from vadkit.release.describing import data_card, info, licence_id, with_licence
-from vadkit.release.sources import Source, open_source
+from vadkit.release.sources import LabelledFeatures, open_source
 from vadkit.release.verifying import checksum_list
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ _OWN_FILE = re.compile(rf"shard-\d+\.h5|\..*|{LABELS_FILE}|{CARD_FILE}|{SUMS_FIL
 
 
 class _ShardRecord(Shard):
-    videos: dict[str, Entry]
+    videos: dict[str, ManifestEntry]
 
 
 class _Options(NamedTuple):
@@ -145,7 +145,7 @@ def _parse_size(size: int | str) -> int:
     return count
 
 
-def _public_meta(source: Source, video: str, options: _Options) -> bytes:
+def _public_meta(source: LabelledFeatures, video: str, options: _Options) -> bytes:
     """Leave out what concerns only this machine's copy, such as the source's path."""
     left_out = ["sha256", "imported", *(f"{name}_sha256" for name in source.store.step_arrays)]
     if not options.keeps_cells(source.store):
@@ -158,7 +158,7 @@ def _public_meta(source: Source, video: str, options: _Options) -> bytes:
     return json.dumps(meta).encode()
 
 
-def _plan(source: Source, options: _Options, limit: int) -> Iterator[list[str]]:
+def _plan(source: LabelledFeatures, options: _Options, limit: int) -> Iterator[list[str]]:
     videos: list[str] = []
     used = _FILE_OVERHEAD
     for video in source.store:
@@ -212,7 +212,9 @@ def _finished(shard: Path, inputs: str) -> dict[str, Any] | None:
     return dict(record) if (record.get("inputs"), record["bytes"]) == (inputs, shard.stat().st_size) else None
 
 
-def _write_shard(shard: Path, source: Source, videos: list[str], options: _Options, inputs: str) -> dict[str, Any]:
+def _write_shard(
+    shard: Path, source: LabelledFeatures, videos: list[str], options: _Options, inputs: str
+) -> dict[str, Any]:
     shard.unlink(missing_ok=True)
     with Draft.claim(shard.with_name(f".{shard.name}{SUFFIX}")) as draft:
         # HDF5 only lays the file out, so that the values can be checksummed as they are written.
@@ -250,7 +252,9 @@ def _reserve(file: h5py.File, name: str, video: str, shape: tuple[int, ...], dty
     return {"dataset": array.name, "shape": shape, "dtype": dtype.str, "offset": array.id.get_offset() or 1}
 
 
-def _lay_out(file: h5py.File, source: Source, videos: list[str], options: _Options) -> dict[str, dict[str, Any]]:
+def _lay_out(
+    file: h5py.File, source: LabelledFeatures, videos: list[str], options: _Options
+) -> dict[str, dict[str, Any]]:
     entries = {}
     for number, video in enumerate(videos):
         # Numbered, because HDF5 would read the slashes of an id as groups, and `a` may stand beside `a/b`.
@@ -267,7 +271,7 @@ def _lay_out(file: h5py.File, source: Source, videos: list[str], options: _Optio
 def _write_documents(
     folder: Path,
     stage: Path,
-    source: Source,
+    source: LabelledFeatures,
     options: _Options,
     shards: dict[str, Any],
     entries: dict[str, Any],

@@ -16,7 +16,7 @@ from vadkit.errors import VadkitError
 log = logging.getLogger(__name__)
 
 
-class Source(NamedTuple):
+class LabelledFeatures(NamedTuple):
     store: Features
     labels: Labels
 
@@ -31,7 +31,7 @@ def open_source(
     normal: str | Sequence[str] | None,
     axes: str | None,
     pooled: bool,
-) -> Source:
+) -> LabelledFeatures:
     if not (store := open_features(path, axes=axes)):
         raise VadkitError(f"{path}: holds no finished video. Extract or download it again.")
     if out.resolve().is_relative_to(store.path.resolve()):
@@ -44,7 +44,7 @@ def open_source(
     whole = {video for video in store if _opens(store, video)}
     readable = found._replace(videos=[label for label in found.videos if label.video in whole])
     settle_rows(store, readable, pooled=pooled)
-    return Source(store, found)
+    return LabelledFeatures(store, found)
 
 
 def _opens(store: Features, video: str) -> bool:

@@ -27,7 +27,7 @@ _LEAST_RISE = 0.1  # a rise of this share of the way to the threshold fills a cu
 _LONG_SECONDS, _MOST_PEAKS = 120.0, 40  # on a longer curve, a finger is wider than a peak
 
 
-class Span(NamedTuple):
+class IncidentPart(NamedTuple):
     """An incident's share of one video, in that video's seconds."""
 
     video: Footage
@@ -39,7 +39,7 @@ class Span(NamedTuple):
 class Card(NamedTuple):
     video: Footage  # in which it starts
     incident: Incident
-    spans: Sequence[Span] = ()
+    spans: Sequence[IncidentPart] = ()
 
     @property
     def number(self) -> int:
@@ -54,10 +54,10 @@ def cards_of(detections: Detections) -> list[Card]:
     following = detections.following()
     cards = []
     for video, incident in detections.ranked():
-        spans: list[Span] = []
+        spans: list[IncidentPart] = []
         for part, start, end in video.stretches(incident.start, incident.end, following):
             offset = spans[-1].offset + spans[-1].video.times[-1] - part.times[0] if spans else 0.0
-            spans.append(Span(part, start, min(end, part.times[-1]), offset))
+            spans.append(IncidentPart(part, start, min(end, part.times[-1]), offset))
         cards.append(Card(video, incident, spans))
     return cards
 
@@ -90,7 +90,7 @@ def with_media_in(card: Card, *folders: Path) -> Card:
 
 class Band(NamedTuple):
     card: Card
-    span: Span
+    span: IncidentPart
     left: float  # this and the width are in percent
     width: float
     label: Literal["always", "wide", ""]  # when there is room for its number

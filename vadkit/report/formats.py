@@ -7,9 +7,18 @@ import pandas as pd
 
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "},
-    **{"±": r"$\pm$", "×": r"$\times$", "χ": r"$\chi$", "²": "$^2$"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "[": "{[}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "\n": " ",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "χ": r"$\chi$",
+    "²": "$^2$",
 }
 
 

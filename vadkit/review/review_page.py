@@ -76,7 +76,7 @@ class Filter(NamedTuple):
         return cls(title, options if value in options else [*options, value], default, value)
 
 
-class Stage(NamedTuple):
+class OnShow(NamedTuple):
     """The incident or the video that is on show."""
 
     video: Footage
@@ -217,7 +217,7 @@ class ReviewPage:
                 clips[clip["src"]] = clip
         return list(clips.values())
 
-    def stage(self) -> Stage | None:
+    def stage(self) -> OnShow | None:
         if not self.current:
             return None
         video, detections, marked = _video(self.current), self.snapshot.detections, self.snapshot.marked
@@ -226,7 +226,7 @@ class ReviewPage:
         near.sort(key=lambda each: each is not self.current)
         start = _seconds(self.current)[0]
         marks = sorted(marked.by_video.get(video.id, ()), key=lambda mark: abs(mark.start - start))
-        return Stage(
+        return OnShow(
             video=video,
             card=card,
             key=quote(video.id, errors="surrogateescape"),

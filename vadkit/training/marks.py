@@ -26,7 +26,7 @@ from vadkit.mil.video_model import FitContext
 from vadkit.training.marks_changes import changes
 from vadkit.training.marks_kept import read_kept_pieces, write_kept_pieces
 from vadkit.training.marks_learning import learn_marks, lessons_among
-from vadkit.training.marks_reading import Piece, by_mark, read_pieces
+from vadkit.training.marks_reading import MarkedRows, by_mark, read_pieces
 from vadkit.training.saving import save_run
 from vadkit.training.testing import score_tests
 from vadkit.training.video_parts import parts_of
@@ -84,7 +84,7 @@ def _file_of(run: Run, record: Mapping[str, Any]) -> Path:
     )
 
 
-def _read(run: Run, given: Sequence[Path]) -> tuple[list[Piece], dict[str, Path]]:
+def _read(run: Run, given: Sequence[Path]) -> tuple[list[MarkedRows], dict[str, Path]]:
     """Give the footage of the files' folders with what else the run keeps, and each mark's file by its digest."""
     if missing := [file for file in given if not file.is_file()]:
         raise VadkitError(f"{some(missing)}: no such file. Give the marks.csv of a detections folder.")
@@ -93,7 +93,7 @@ def _read(run: Run, given: Sequence[Path]) -> tuple[list[Piece], dict[str, Path]
     if not kept and (gone := {file for file in origins.values() if not file.is_file()}):
         log.warning("%s: is gone, and the run holds no copy, so the new run forgets its marks.", some(gone))
     files = [*(file for file in origins.values() if file.is_file()), *given]
-    pieces: list[Piece] = []
+    pieces: list[MarkedRows] = []
     withdrawn: set[str] = set()
     for file in dict.fromkeys(each.parent.resolve() / each.name for each in files):
         try:
@@ -114,7 +114,7 @@ def _read(run: Run, given: Sequence[Path]) -> tuple[list[Piece], dict[str, Path]
     return [*marked, *kept, *others], origins
 
 
-def _apart_from(pieces: Sequence[Piece], others: Sequence[Piece]) -> list[Piece]:
+def _apart_from(pieces: Sequence[MarkedRows], others: Sequence[MarkedRows]) -> list[MarkedRows]:
     """Leave out those that share footage with one of the others."""
     spans = defaultdict(list)
     for other in others:
@@ -127,7 +127,7 @@ def _apart_from(pieces: Sequence[Piece], others: Sequence[Piece]) -> list[Piece]
     return apart
 
 
-def _records(lessons: Sequence[Piece], origins: Mapping[str, Path], out: Path) -> list[dict[str, Any]]:
+def _records(lessons: Sequence[MarkedRows], origins: Mapping[str, Path], out: Path) -> list[dict[str, Any]]:
     records = []
     for mark, pieces in by_mark(lessons).items():
         file = origins.get(mark.digest, out)
@@ -150,7 +150,7 @@ def _find(run: Run, names: Sequence[str]) -> list[Path] | None:
     return list(filter(None, moved)) if all(moved) and len(moved) == len(names) else None
 
 
-def _corpus(run: Run, pieces: Sequence[Piece]) -> Corpus:
+def _corpus(run: Run, pieces: Sequence[MarkedRows]) -> Corpus:
     """Open the run's own videos. A test video with a mark tests no more."""
     config, count = run.config, len(run.config["features"])
     if (found := _find(run, [*config["features"], *config["labels"]])) is None:

@@ -15,7 +15,7 @@ from vadkit.eval.incidents import Rule
 from vadkit.eval.summary import summarise
 from vadkit.eval.videos import ScoredVideos
 from vadkit.mil.video_model import VideoModel, judge_part, score_part
-from vadkit.training.marks_reading import Piece, by_mark, sample
+from vadkit.training.marks_reading import MarkedRows, by_mark, sample
 
 _MOST_ROWS = {Row.STEP: 750, Row.CLIP: 10_000, Row.SEGMENT: 10_000}
 _TITLES = {
@@ -36,7 +36,7 @@ def changes(
     new: Run,
     models: Sequence[VideoModel],
     calibrations: Sequence[Calibration | None],
-    pieces: Sequence[Piece],
+    pieces: Sequence[MarkedRows],
 ) -> dict[str, Any]:
     """Give figures before and after: for each mark, the test videos and a sample of the detections without marks."""
     unseen = sample(pieces, "unseen", _MOST_ROWS[old.row])
@@ -67,11 +67,11 @@ def changes(
 
 
 def _outcomes(
-    old: Run, models: Sequence[VideoModel], rules: Sequence[Rule | None], pieces: Sequence[Piece]
+    old: Run, models: Sequence[VideoModel], rules: Sequence[Rule | None], pieces: Sequence[MarkedRows]
 ) -> list[dict[str, Any]]:
     """Tell for each mark whether the old run and the new one raise an incident there."""
 
-    def was_raised(piece: Piece) -> bool:
+    def was_raised(piece: MarkedRows) -> bool:
         if piece.footage.run != os.path.abspath(old.path):
             return _raises(models[0], piece, _rule(piece, rules[0], rules[0]))
         first, last = piece.times[[0, -1]]
@@ -93,20 +93,20 @@ def _outcomes(
     ]
 
 
-def _raises(model: VideoModel, piece: Piece, rule: Rule) -> bool:
+def _raises(model: VideoModel, piece: MarkedRows, rule: Rule) -> bool:
     part = piece.in_context()
     own = islice(judge_part(model, part), piece.rows.start - part.rows.start, piece.rows.stop - part.rows.start)
     return any(each.alarms or each.score >= rule.threshold for each in own)
 
 
-def _rule(piece: Piece, own: Rule | None, old: Rule | None) -> Rule:
+def _rule(piece: MarkedRows, own: Rule | None, old: Rule | None) -> Rule:
     """Keep to a threshold that the user chose, and otherwise take each run's own."""
     if own and old and np.isclose(piece.footage.threshold, old.threshold):
         return own
     return Rule(piece.footage.threshold, own.usual if own else 0.0)
 
 
-def _incidents(model: VideoModel, piece: Piece, rule: Rule) -> int:
+def _incidents(model: VideoModel, piece: MarkedRows, rule: Rule) -> int:
     return len(rule.find(score_part(model, piece.part()), piece.times))
 
 

@@ -21,7 +21,7 @@ from vadkit.data.labels.marks import Mark
 from vadkit.data.runs.video import Run
 from vadkit.errors import VadkitError
 from vadkit.mil.video_model import VideoPart
-from vadkit.training.marks_reading import Kind, Piece
+from vadkit.training.marks_reading import Kind, MarkedRows
 
 KEPT_VERSION = 1
 _FOLDER, _LIST_FILE = "marks", "pieces.json"
@@ -64,7 +64,7 @@ class _KeptFeatures(Features):
         return Steps(*self._arrays(video, *STEP_ARRAYS))
 
 
-def read_kept_pieces(run: Run) -> list[Piece]:
+def read_kept_pieces(run: Run) -> list[MarkedRows]:
     path = run.path / _FOLDER / _LIST_FILE
     if not path.exists():
         return []
@@ -81,11 +81,11 @@ def read_kept_pieces(run: Run) -> list[Piece]:
             size=footage.size,
             camera=Camera(footage.camera),
         )
-        pieces.append(Piece(whole, footage, slice(*each.rows), each.kind, each.mark))
+        pieces.append(MarkedRows(whole, footage, slice(*each.rows), each.kind, each.mark))
     return pieces
 
 
-def write_kept_pieces(pieces: Sequence[Piece], run_folder: Path) -> None:
+def write_kept_pieces(pieces: Sequence[MarkedRows], run_folder: Path) -> None:
     folder, kept = run_folder / _FOLDER, []
     folder.mkdir()
     for number, piece in enumerate(pieces):

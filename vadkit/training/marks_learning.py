@@ -13,7 +13,7 @@ from vadkit.data.sampling import evenly
 from vadkit.errors import VadkitError
 from vadkit.mil.video_model import FitContext, MarkedPart, VideoModel, VideoPart, score_part
 from vadkit.training.fitting import fit_and_calibrate, fit_anew
-from vadkit.training.marks_reading import Piece, sample
+from vadkit.training.marks_reading import MarkedRows, sample
 from vadkit.training.video_parts import with_label
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _TRAINING_STRETCHES, _STRETCH_ROWS = 30, 20  # of normal training footage, to te
 _MARKS_SHARE = 0.5  # marks are repeated until they are as many as this share of the training videos of their label
 
 
-def lessons_among(pieces: Sequence[Piece]) -> list[Piece]:
+def lessons_among(pieces: Sequence[MarkedRows]) -> list[MarkedRows]:
     return [piece for piece in pieces if piece.kind in ("event", "normal")] + sample(pieces, "unmarked", _UNMARKED_ROWS)
 
 
@@ -31,7 +31,7 @@ def learn_marks(
     old: VideoModel,
     calibration: Calibration | None,
     training: Sequence[VideoPart],
-    lessons: Sequence[Piece],
+    lessons: Sequence[MarkedRows],
     context: FitContext,
 ) -> tuple[VideoModel, Calibration | None]:
     """Let the model correct itself or, if it has no way of its own, fit it again on its `training` and the marks."""
@@ -50,7 +50,7 @@ def learn_marks(
     return model, _shifted(calibration, before, after)
 
 
-def _marked_part(piece: Piece) -> MarkedPart:
+def _marked_part(piece: MarkedRows) -> MarkedPart:
     assert piece.kind != "unseen"
     box = piece.mark.box if piece.mark and piece.kind != "unmarked" else None
     region = Edges.of(box, piece.footage.size) if box and all(piece.footage.size) else None

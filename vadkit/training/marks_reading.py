@@ -32,7 +32,7 @@ _UNSEEN_ROWS = 75
 _ROWS_BEFORE, _ROWS_AFTER = 20, 4  # as many as any model looks at around a mark
 
 
-class Piece(NamedTuple):
+class MarkedRows(NamedTuple):
     """Rows of a detected video. Those `unmarked` near an event pass for normal, and those `unseen` teach nothing."""
 
     whole: VideoPart
@@ -77,7 +77,7 @@ def _runs(mask: np.ndarray, longest: int) -> Iterator[slice]:
             yield slice(int(rows[0]), int(rows[-1]) + 1)
 
 
-def _pieces(whole: VideoPart, footage: Footage, marks: Sequence[tuple[Mark, Mark]]) -> Iterator[Piece]:
+def _pieces(whole: VideoPart, footage: Footage, marks: Sequence[tuple[Mark, Mark]]) -> Iterator[MarkedRows]:
     """Take each mark with its share of this video."""
     events = {(share.start, share.last): mark for mark, share in marks if mark.verdict == "event"}
     incidents = [(found.start, found.end) for found in footage.incidents]
@@ -88,19 +88,19 @@ def _pieces(whole: VideoPart, footage: Footage, marks: Sequence[tuple[Mark, Mark
             # A moment of a false alarm stands for all of it.
             rows |= _covered(footage, [each for each in incidents if each[0] <= share.start == share.last <= each[1]])
             rows &= ~_covered(footage, events)
-        pieces = [Piece(whole, footage, each, mark.verdict, mark) for each in _runs(rows, _LONGEST_ROWS)]
+        pieces = [MarkedRows(whole, footage, each, mark.verdict, mark) for each in _runs(rows, _LONGEST_ROWS)]
         yield from sorted(pieces, key=lambda piece: -piece.peak)[:_MOST_PIECES]
         spoken_for |= rows
     unmarked = _covered(footage, events, _NEAR_SECONDS) & ~spoken_for & ~_covered(footage, incidents)
     for near in _runs(unmarked, _LONGEST_ROWS):
         distances = {span: min(abs(end - footage.times[near.start]) for end in span) for span in events}
-        yield Piece(whole, footage, near, "unmarked", events[min(distances, key=distances.__getitem__)])
+        yield MarkedRows(whole, footage, near, "unmarked", events[min(distances, key=distances.__getitem__)])
     learnt = spoken_for | _covered(footage, events, _NEAR_SECONDS)
     learnt |= _covered(footage, [each for each in incidents if learnt[_rows_between(footage, *each)].any()])
-    yield from (Piece(whole, footage, rows, "unseen") for rows in _runs(~learnt, _UNSEEN_ROWS))
+    yield from (MarkedRows(whole, footage, rows, "unseen") for rows in _runs(~learnt, _UNSEEN_ROWS))
 
 
-def read_pieces(file: Path, run: Run, kept: Collection[str]) -> list[Piece]:
+def read_pieces(file: Path, run: Run, kept: Collection[str]) -> list[MarkedRows]:
     """Give the footage of the file's folder, cut by its marks. Those whose digests are `kept` need no features."""
     if not (file.parent / SUMMARY_FILE).is_file():
         raise VadkitError(f"{file}: lies in no detections folder. Put it beside the incidents.csv that it is about.")
@@ -110,7 +110,7 @@ def read_pieces(file: Path, run: Run, kept: Collection[str]) -> list[Piece]:
     for mark, share in marked.parts:
         by_video[share.video].append((mark, share))
     features, mismatches = StoredFeatures(file.parent, run.config.get("axes")), {}
-    pieces: list[Piece] = []
+    pieces: list[MarkedRows] = []
     passed_over: list[str] = []
     for footage in detections.videos.values():
         own, store, folders = by_video.get(footage.id, []), features.store_of(footage), features.folders_of(footage)
@@ -155,7 +155,7 @@ def _whole(features: StoredFeatures, footage: Footage) -> VideoPart | None:
     return whole if len(whole) == len(footage.scores) else None
 
 
-def by_mark(pieces: Iterable[Piece]) -> dict[Mark, list[Piece]]:
+def by_mark(pieces: Iterable[MarkedRows]) -> dict[Mark, list[MarkedRows]]:
     marks = defaultdict(list)
     for piece in pieces:
         if piece.mark and piece.kind in ("event", "normal"):
@@ -163,7 +163,7 @@ def by_mark(pieces: Iterable[Piece]) -> dict[Mark, list[Piece]]:
     return marks
 
 
-def sample(pieces: Sequence[Piece], kind: Kind, most_rows: int) -> list[Piece]:
+def sample(pieces: Sequence[MarkedRows], kind: Kind, most_rows: int) -> list[MarkedRows]:
     """Choose evenly among the pieces of a kind, but give up to half the rows to those with an incident."""
     own = [piece for piece in pieces if piece.kind == kind]
     count = max(2, most_rows * len(own) // max(1, sum(piece.rows.stop - piece.rows.start for piece in own)))

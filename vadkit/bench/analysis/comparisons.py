@@ -22,7 +22,7 @@ CHANCE, BY_LABEL, BY_PLACE = "chance", "video labels", "mid-video"
 STRONGEST = "strongest"  # for each figure, the best of those and of preferring the start or the end
 
 
-class Difference(NamedTuple):
+class Lead(NamedTuple):
     leader: str
     other: str
     lead: float
@@ -60,7 +60,7 @@ class Comparison:
         self.cells = cells if name is None else cells[cells["name"] == name]
         self.methods = [method for method in study.methods if method in set(self.cells["method"])]
         subject = name or f"{self.cells['name'].nunique()} data sets"
-        self.title = subject + f", {study.titles[scenario]}" * (len(study.titles) > 1)
+        self.title = f"{subject}, {study.titles[scenario]}" if len(study.titles) > 1 else subject
         self.units = "data sets" if name is None else "seeds"
         self.values, self.differences = cache(self._values), cache(self._differences)
 
@@ -104,9 +104,10 @@ class Comparison:
             return "Wilcoxon's signed-rank test over the data sets"
         if self.has("resampled"):
             return "a paired t-test whose variance is that between the seeds plus that between draws of the test videos"
-        return "a paired t-test over the seeds" + ", corrected for their shared rows" * self.has("train_rows")
+        correction = ", corrected for their shared rows" if self.has("train_rows") else ""
+        return f"a paired t-test over the seeds{correction}"
 
-    def _differences(self, metric: str) -> list[Difference]:
+    def _differences(self, metric: str) -> list[Lead]:
         """Give each pair once, with the better method first."""
         if test := self.rank_test(metric):
             return _rank_differences(test, self.values(metric).mean())
@@ -119,7 +120,7 @@ class Comparison:
         found = []
         for leader in values:
             own = [pair for pair in pairs if pair[0] == leader]
-            found += [Difference(*pair, p) for pair, p in zip(own, holm([pair[3] for pair in own]), strict=True)]
+            found += [Lead(*pair, p) for pair, p in zip(own, holm([pair[3] for pair in own]), strict=True)]
         return found
 
     def _draws(self, method: str, metric: str) -> dict[int, np.ndarray | None]:
@@ -143,12 +144,10 @@ class Comparison:
         return gaps.mean(), paired_p_value(gaps.to_numpy(), overlap, np.mean(by_videos or [0.0]), videos)
 
 
-def _rank_differences(test: RankTest, means: pd.Series) -> list[Difference]:
+def _rank_differences(test: RankTest, means: pd.Series) -> list[Lead]:
     """The better method is here the one with the better mean rank, so its lead in the mean may be negative."""
     return [
-        Difference(
-            first, second, means[first] - means[second], test.pair_p(first, second), test.adjusted_p(first, second)
-        )
+        Lead(first, second, means[first] - means[second], test.pair_p(first, second), test.adjusted_p(first, second))
         for first, second in combinations(test.mean_ranks.index[:_MOST_TESTED], 2)
     ]
 

@@ -19,7 +19,7 @@ _TOO_FEW_FOR_TWO = (
 )
 
 
-class Finding(NamedTuple):
+class Conclusion(NamedTuple):
     title: str
     text: str
     warnings: list[str]
@@ -144,13 +144,13 @@ def _significance(comparison: Comparison, metric: str, best: list[str]) -> str:
     level = [each.other for each in pairs if each.adjusted >= SIGNIFICANT]
     untested = [each.other for each in pairs if math.isnan(each.adjusted)]
     subject = best[0] if best[1:] else "It"
-    sentences = [
-        f" {subject} beats {_listed(beaten)} significantly." * bool(beaten),
-        f" Its lead over {_listed(level)} is not significant." * bool(level),
-        f" Its lead over {_listed(untested)} cannot be tested without seeds that give different results."
-        * bool(untested),
-    ]
-    return "".join(sentences) if beaten else "".join(sentences).replace("Its", f"{subject}'s", int(subject != "It"))
+    sentences = [f" {subject} beats {_listed(beaten)} significantly."] if beaten else []
+    caveats = (level, "is not significant"), (untested, "cannot be tested without seeds that give different results")
+    for others, caveat in caveats:
+        if others:
+            owner = "Its" if sentences or subject == "It" else f"{subject}'s"
+            sentences.append(f" {owner} lead over {_listed(others)} {caveat}.")
+    return "".join(sentences)
 
 
 def _losses(comparison: Comparison) -> dict[tuple[str, ...], list[str]]:
@@ -169,9 +169,9 @@ def _against_baselines(comparison: Comparison, scored: int) -> Iterator[str]:
         yield f"{'No method beats' if len(losers) == scored else who} the blind baseline in {_listed(figures, 'or')}."
 
 
-def finding(comparison: Comparison, metric: str) -> Finding:
+def finding(comparison: Comparison, metric: str) -> Conclusion:
     if not comparison.has(metric) or (means := comparison.values(metric).mean()).empty:
-        return Finding(comparison.title, "No method has all its scores.", [])
+        return Conclusion(comparison.title, "No method has all its scores.", [])
     best = leaders(means)
     text = f"{_highest(means, metric)}.{_significance(comparison, metric, best)}"
     by_auc = comparison.values("auc").mean() if metric == "ap" and comparison.has("auc") else pd.Series()
@@ -183,4 +183,4 @@ def finding(comparison: Comparison, metric: str) -> Finding:
             if len(means) > 1
             else " That is above the blind baselines."
         )
-    return Finding(comparison.title, text, warnings)
+    return Conclusion(comparison.title, text, warnings)

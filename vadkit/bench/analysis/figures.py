@@ -133,7 +133,8 @@ def surfaces(study: Study, first: str, second: str) -> Figure | None:
     for axes, method in zip(panels, study.methods, strict=True):
         image = _heat_map(axes, means[method].unstack().iloc[::-1], "Blues", means.min(axis=None), means.max(axis=None))
         axes.set(title=method, xlabel=second, ylabel=first)
-    figure.colorbar(image, ax=panels, shrink=0.8, label=f"mean {METRICS[study.metric]}" + f", {title}" * bool(title))
+    measure = f"mean {METRICS[study.metric]}"
+    figure.colorbar(image, ax=panels, shrink=0.8, label=f"{measure}, {title}" if title else measure)
     return figure
 
 
@@ -160,7 +161,7 @@ def radar(study: Study) -> Figure | None:
     axes.set(ylim=(count + 0.5, 0.5), yticks=range(1, count + 1, 1 + count // 5))
     axes.set_title(
         f"Rank by {METRICS[study.metric]} in each scenario, the best outermost"
-        + ", of the first ten methods" * (count > 10),
+        + (", of the first ten methods" if count > 10 else ""),
         fontsize=10,
         pad=24,
     )

@@ -15,7 +15,7 @@ from vadkit._io.folders import locked, staged
 from vadkit.bench.analysis import conclusion, published, sections
 from vadkit.bench.analysis.comparisons import Comparison, comparisons
 from vadkit.bench.analysis.study import Study, studies_by_modality
-from vadkit.bench.analysis.tables import Table
+from vadkit.bench.analysis.tables import ResultTable
 from vadkit.bench.results import read_description, read_results
 from vadkit.data.tables.files import encode_csv
 from vadkit.errors import VadkitError
@@ -42,7 +42,7 @@ def _written(item: sections.Item, folder: Path) -> dict[str, Any]:
     if isinstance(item.content, Figure):
         _save(item.content, folder / "figures" / item.name, item.caption)
         return shown | {"is_figure": True}
-    if isinstance(table := item.content, Table):
+    if isinstance(table := item.content, ResultTable):
         path = folder / "tables" / item.name
         publish(path.with_suffix(".md"), markdown(table.text, item.caption, table.best).encode(errors="replace"))
         publish(

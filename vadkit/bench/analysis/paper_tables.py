@@ -8,14 +8,14 @@ import pandas as pd
 from vadkit.bench.analysis.comparisons import Comparison, blind_figures
 from vadkit.bench.analysis.conclusion import leaders
 from vadkit.bench.analysis.study import LOWER_IS_BETTER, METRICS
-from vadkit.bench.analysis.tables import MISSING, Table, as_table, p_value
+from vadkit.bench.analysis.tables import MISSING, ResultTable, as_table, p_value
 
 _WITH_INTERVALS = ("auc", "ap", "abnormal_auc")
 
 
 def _of_methods(
     means: pd.DataFrame, deviations: pd.DataFrame, blind: pd.DataFrame, lower_is_better: Collection[str] = ()
-) -> Table:
+) -> ResultTable:
     """Take methods by columns twice, and baselines by columns."""
     text = means.map("{:.3f}".format) + deviations.reindex_like(means).map(" ± {:.3f}".format).replace(" ± nan", "")
     blind = blind.reindex(columns=means.columns).dropna(how="all").rename(index="blind: {}".format)
@@ -27,7 +27,7 @@ def _of_methods(
     }
     numbers = pd.concat([means, blind]).join(deviations.add_suffix(" deviation"))
     text, numbers = (each.rename_axis("method").reset_index() for each in (text, numbers))
-    return Table(text, numbers, best if len(means) > 1 else ())
+    return ResultTable(text, numbers, best if len(means) > 1 else ())
 
 
 def _in_order(comparison: Comparison, metric: str) -> list[str]:
@@ -35,7 +35,7 @@ def _in_order(comparison: Comparison, metric: str) -> list[str]:
     return list(dict.fromkeys([*ranked, *comparison.methods]))
 
 
-def _by_metrics(comparison: Comparison, titles: dict[str, str], metric: str) -> Table | None:
+def _by_metrics(comparison: Comparison, titles: dict[str, str], metric: str) -> ResultTable | None:
     if not (values := {title: comparison.values(name) for name, title in titles.items() if comparison.has(name)}):
         return None
     means, deviations = (
@@ -46,16 +46,16 @@ def _by_metrics(comparison: Comparison, titles: dict[str, str], metric: str) -> 
     return _of_methods(means.reindex(_in_order(comparison, metric)), deviations, blind, lower)
 
 
-def methods_table(comparison: Comparison, metric: str) -> Table | None:
+def methods_table(comparison: Comparison, metric: str) -> ResultTable | None:
     return _by_metrics(comparison, METRICS, metric)
 
 
-def localisation_table(comparison: Comparison, metric: str) -> Table | None:
+def localisation_table(comparison: Comparison, metric: str) -> ResultTable | None:
     titles = {name: f"IoU {name[4:]}" for name in comparison.cells if name.startswith("map_")}
     return _by_metrics(comparison, titles | {"map": "mean"}, metric)
 
 
-def intervals_table(comparison: Comparison, metric: str) -> Table | None:
+def intervals_table(comparison: Comparison, metric: str) -> ResultTable | None:
     if comparison.is_across_data or not (names := [name for name in _WITH_INTERVALS if comparison.has(f"{name}_low")]):
         return None
     columns = {f"{name}_{end}": f"{METRICS[name]} {end}" for name in names for end in ("low", "high")}
@@ -64,13 +64,13 @@ def intervals_table(comparison: Comparison, metric: str) -> Table | None:
     text = ends.map("{:.3f}".format)
     spans = {METRICS[name]: text[f"{METRICS[name]} low"] + " to " + text[f"{METRICS[name]} high"] for name in names}
     return (
-        Table(pd.DataFrame(spans).replace("nan to nan", MISSING).reset_index(), ends.reset_index())
+        ResultTable(pd.DataFrame(spans).replace("nan to nan", MISSING).reset_index(), ends.reset_index())
         if len(ends)
         else None
     )
 
 
-def classes_table(comparison: Comparison, metric: str, order_by: str) -> Table | None:
+def classes_table(comparison: Comparison, metric: str, order_by: str) -> ResultTable | None:
     if comparison.is_across_data or not comparison.has("classes"):
         return None
     cells = comparison.cells
@@ -92,7 +92,7 @@ def classes_table(comparison: Comparison, metric: str, order_by: str) -> Table |
     return _of_methods(means, deviations, pd.DataFrame(blind).T) if means.size else None
 
 
-def paired_table(comparison: Comparison, metric: str) -> Table | None:
+def paired_table(comparison: Comparison, metric: str) -> ResultTable | None:
     rows = [
         (METRICS[name], *difference)
         for name in dict.fromkeys([metric, *_WITH_INTERVALS])

@@ -7,7 +7,7 @@ import pandas as pd
 from vadkit.bench.analysis.conclusion import leaders
 from vadkit.bench.analysis.published import among_published, summarise_matches, without_repeats
 from vadkit.bench.analysis.study import METRICS, Study
-from vadkit.bench.analysis.tables import MISSING, Table, as_table
+from vadkit.bench.analysis.tables import MISSING, ResultTable, as_table
 
 _COLUMNS = {"shown": "method", "title": "dataset"}
 
@@ -17,7 +17,7 @@ def _titled(study: Study, summary: pd.DataFrame) -> pd.DataFrame:
     return titled.reset_index().rename(columns=_COLUMNS)
 
 
-def means_beside_published(study: Study, matched: pd.DataFrame) -> Table:
+def means_beside_published(study: Study, matched: pd.DataFrame) -> ResultTable:
     """Show the means over the matched files. The CSV file has each data set."""
     keys, matched = ["metric", "scenario", "shown"], without_repeats(matched)
     means = _titled(study, summarise_matches(matched, keys)).set_index("metric").rename(index=METRICS)
@@ -25,7 +25,7 @@ def means_beside_published(study: Study, matched: pd.DataFrame) -> Table:
     return table._replace(numbers=_titled(study, summarise_matches(matched, [*keys, "title"])))
 
 
-def among_published_table(study: Study, metric: str) -> Table | None:
+def among_published_table(study: Study, metric: str) -> ResultTable | None:
     """Give methods by scenarios, the highest mean first and the best of each scenario in bold."""
     if (means := among_published(study, metric)).empty:
         return None
@@ -45,7 +45,7 @@ def _beside(row: pd.Series) -> str:
     return f"{row['ours']:.3f}{spread} ({row['published']:.3f}, {row['difference']:+z.3f})"
 
 
-def papers_tables(study: Study, matched: pd.DataFrame) -> Iterator[tuple[int, str, Table]]:
+def papers_tables(study: Study, matched: pd.DataFrame) -> Iterator[tuple[int, str, ResultTable]]:
     """Give each of the paper's tables that has a match, with its number and its subject: data sets by methods."""
     for number in sorted(matched["table"].unique()):
         own = matched[matched["table"] == number]
@@ -55,4 +55,4 @@ def papers_tables(study: Study, matched: pd.DataFrame) -> Iterator[tuple[int, st
         rows = [key for key in ("metric", "scenario", "dataset") if key not in fixed]
         cells = numbers.assign(text=numbers.apply(_beside, axis=1)).pivot(index=rows, columns="method", values="text")
         subject = ", ".join(numbers[key].iloc[0] for key in fixed if numbers[key].iloc[0] != "all")
-        yield int(number), subject, Table(cells.fillna("").rename_axis(columns=None).reset_index(), numbers)
+        yield int(number), subject, ResultTable(cells.fillna("").rename_axis(columns=None).reset_index(), numbers)

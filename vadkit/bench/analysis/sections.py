@@ -16,7 +16,7 @@ from vadkit.bench.analysis.conclusion import rank_verdict
 from vadkit.bench.analysis.meta_features import stored_meta_features
 from vadkit.bench.analysis.published_tables import among_published_table, means_beside_published, papers_tables
 from vadkit.bench.analysis.study import METRICS, Study
-from vadkit.bench.analysis.tables import Table, as_table
+from vadkit.bench.analysis.tables import ResultTable, as_table
 from vadkit.bench.analysis.transfer import transfer_tables
 from vadkit.bench.analysis.trials import tuning_table
 from vadkit.bench.results import read_description
@@ -36,7 +36,7 @@ _MOST_DIAGRAMS, _LEAST_TABLES = 6, 5
 class Item(NamedTuple):
     name: str  # of its files
     heading: str  # shown where it changes
-    content: Table | Figure | str | None
+    content: ResultTable | Figure | str | None
     caption: str = ""
     is_folded: bool = False  # on the page, until it is asked for
 

@@ -12,7 +12,7 @@ MISSING = "missing"
 _LISTED = 200
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     text: pd.DataFrame
     numbers: pd.DataFrame  # for the CSV file
     best: Collection[tuple[int, int]] = ()  # the rows and columns in bold
@@ -26,7 +26,9 @@ def count(value: float) -> str:
     return f"{value:,.0f}"
 
 
-def as_table(frame: pd.DataFrame, digits: int = 3, formats: Mapping[str, Callable[[Any], str]] | None = None) -> Table:
+def as_table(
+    frame: pd.DataFrame, digits: int = 3, formats: Mapping[str, Callable[[Any], str]] | None = None
+) -> ResultTable:
     def cell(value: Any, name: Any) -> str:
         if pd.isna(value):
             return "n/a"
@@ -36,10 +38,10 @@ def as_table(frame: pd.DataFrame, digits: int = 3, formats: Mapping[str, Callabl
 
     numbers = frame.reset_index()
     rows = [list(map(cell, row, numbers.columns)) for row in numbers.astype(object).to_numpy()]
-    return Table(pd.DataFrame(rows, columns=list(map(str, numbers.columns))), numbers)
+    return ResultTable(pd.DataFrame(rows, columns=list(map(str, numbers.columns))), numbers)
 
 
-def means_table(study: Study, metric: str) -> Table:
+def means_table(study: Study, metric: str) -> ResultTable:
     """Give `mean ± deviation (rank)`, or how many cells keep it from being known."""
     means, deviations = (
         each.reindex(columns=study.methods) for each in (study.means(metric), study.deviations(metric))
@@ -62,17 +64,17 @@ def means_table(study: Study, metric: str) -> Table:
     numbers = pd.DataFrame({name: each.set_axis(study.titles).stack() for name, each in figures.items()})
     best = {(row, column + 1) for column, row in zip(*(ranks.to_numpy() == 1).nonzero(), strict=True)}
     text = pd.DataFrame(found, pd.Index(study.methods, name="method")).reset_index()
-    return Table(text, numbers.rename_axis(["scenario", "method"]).reset_index(), best if len(text) > 1 else ())
+    return ResultTable(text, numbers.rename_axis(["scenario", "method"]).reset_index(), best if len(text) > 1 else ())
 
 
-def missing_table(study: Study) -> Table:
+def missing_table(study: Study) -> ResultTable:
     cells = study.cells[study.cells[study.metric].isna()]
     causes = cells["cause"].astype("string").fillna("it has not run").rename("cause")
     counts = cells.groupby(["method", cells["name"].rename("data"), "status", causes], observed=True).size()
     return as_table(counts.rename("cells").head(_LISTED).to_frame())
 
 
-def friedman_table(study: Study, tests: dict[int, RankTest]) -> Table:
+def friedman_table(study: Study, tests: dict[int, RankTest]) -> ResultTable:
     rows = {
         study.titles[number]: {
             "methods": len(test.mean_ranks),
@@ -86,7 +88,7 @@ def friedman_table(study: Study, tests: dict[int, RankTest]) -> Table:
     return as_table(pd.DataFrame(rows).T.rename_axis("scenario"), 2, {"p": p_value})
 
 
-def cleanlab_table(study: Study) -> Table:
+def cleanlab_table(study: Study) -> ResultTable:
     means = study.means(study.metric).reindex(columns=study.methods)
     gains = {
         title or "all": 100 * means.loc[pair.sort_values("cleanlab").index].diff().iloc[-1]
@@ -95,7 +97,7 @@ def cleanlab_table(study: Study) -> Table:
     return as_table(pd.DataFrame(gains).rename_axis("method"), 2)
 
 
-def cost_table(study: Study) -> Table:
+def cost_table(study: Study) -> ResultTable:
     groups = study.cells.reindex(columns=["method", "fit_seconds", "score_seconds", "parameters", "device"]).groupby(
         "method", observed=True
     )

@@ -7,12 +7,12 @@ import pandas as pd
 
 from vadkit.bench.analysis.conclusion import leaders
 from vadkit.bench.analysis.study import Study, spelled
-from vadkit.bench.analysis.tables import Table, as_table
+from vadkit.bench.analysis.tables import ResultTable, as_table
 
 _FIGURES = ("auc", "ap", "abnormal_auc", "video_auc")
 
 
-def transfer_tables(study: Study) -> Iterator[tuple[str, Table]]:
+def transfer_tables(study: Study) -> Iterator[tuple[str, ResultTable]]:
     """For each metric, give methods and their training sets by test sets."""
     if not study.has("transfer"):
         return

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from vadkit.bench.analysis.study import Study
-from vadkit.bench.analysis.tables import Table, as_table
+from vadkit.bench.analysis.tables import ResultTable, as_table
 from vadkit.bench.tuning import SELECTED
 
 _TITLES = {
@@ -14,7 +14,7 @@ _TITLES = {
 }
 
 
-def tuning_table(study: Study) -> Table | None:
+def tuning_table(study: Study) -> ResultTable | None:
     """Give each search's trials, the best first, and which was selected."""
     if study.trials.empty:
         return None

@@ -16,13 +16,23 @@ _SINCE_VERSION_3 = "cell_dim", "look_dim", "look_network"
 _FIRST_STEPS, _FIRST_CELL_DIM = 1, 45  # the only steps that version 2 could describe
 # Version 1 required no field, so another program's record may name little but its backbone.
 _UNSTATED = {
-    **{"backbone": "", "weights": "", "random_weights": False, "resize": (0, 0), "crop_size": (0, 0), "crops": 0},
-    **{"clip_frames": 16, "frames_used": (), "mean": (), "std": (), "dim": 0, "fast": False},
+    "backbone": "",
+    "weights": "",
+    "random_weights": False,
+    "resize": (0, 0),
+    "crop_size": (0, 0),
+    "crops": 0,
+    "clip_frames": 16,
+    "frames_used": (),
+    "mean": (),
+    "std": (),
+    "dim": 0,
+    "fast": False,
 }
 _SAME_RESPONSE = 1e-4  # far above what another processor changes
 
 
-class Window(NamedTuple):
+class CropWindow(NamedTuple):
     """A part of the resized frame, or of its mirror image."""
 
     mirrored: bool
@@ -97,17 +107,17 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def shares_trunk(self) -> bool:
         return self.fast and self.crops > 1
 
-    def crop_windows(self) -> list[Window]:
+    def crop_windows(self) -> list[CropWindow]:
         """List the crops in the order of torchvision's TenCrop."""
         low, right = self.resize[0] - self.crop_size[0], self.resize[1] - self.crop_size[1]
         five = [(0, 0), (0, right), (low, 0), (low, right), (round(low / 2), round(right / 2))]
-        ten = [Window(mirrored, *corner, *self.crop_size) for mirrored in (False, True) for corner in five]
+        ten = [CropWindow(mirrored, *corner, *self.crop_size) for mirrored in (False, True) for corner in five]
         return [ten[4]] if self.crops == 1 else ten[: self.crops]
 
-    def views(self) -> list[Window]:
+    def views(self) -> list[CropWindow]:
         """List what the network is run on: each crop or, with a shared trunk, the frame and its mirror."""
         if self.shares_trunk:
-            return [Window(mirrored, 0, 0, *self.resize) for mirrored in (False, True)[: self.crops // 5]]
+            return [CropWindow(mirrored, 0, 0, *self.resize) for mirrored in (False, True)[: self.crops // 5]]
         return self.crop_windows()
 
     @property

@@ -51,7 +51,7 @@ class Records(Checksummed):
     offset: Positive
 
 
-class Entry(Checksummed):
+class ManifestEntry(Checksummed):
     shard: ShardName
     shape: tuple[Positive, Positive, Positive]
     dtype: Annotated[str, msgspec.Meta(pattern=r"^(<f[248]|<[iu][248]|\|[iu]1)\Z")]
@@ -73,7 +73,7 @@ class Manifest(TypedDict):
     convention: NotRequired[str | None]
     files: dict[Literal["labels.csv", "README.md"], Checksummed]
     shards: dict[ShardName, Shard]
-    videos: dict[str, Entry]
+    videos: dict[str, ManifestEntry]
 
 
 def is_release(folder: Path) -> bool:
@@ -87,12 +87,12 @@ def is_safe_id(video: Any) -> bool:
     return isinstance(video, str) and "\0" not in video and not {"", ".", ".."} & set(re.split(r"[/\\]", video))
 
 
-def _fault(video: str, entry: Entry, shards: dict[str, Shard]) -> str | None:
+def _fault(video: str, entry: ManifestEntry, shards: dict[str, Shard]) -> str | None:
     if not is_safe_id(video):
         return f"the id {video[:80]!r} leads out of the folder"
     if entry["shard"] not in shards:
         return f"`shards` lacks {entry['shard']}"
-    arrays: list[Entry | Cells] = [entry, entry["cells"]] if "cells" in entry else [entry]
+    arrays: list[ManifestEntry | Cells] = [entry, entry["cells"]] if "cells" in entry else [entry]
     for array in arrays:
         shape = array["shape"]
         ends = array["offset"] + math.prod(shape) * int(array["dtype"][2]), entry["meta_offset"] + entry["meta_bytes"]
@@ -163,7 +163,7 @@ class Release(Features):
             raise VadkitError(f"{self.path / MANIFEST_FILE}: lists no {name} for {video}. Pack its store again.")
         return self._map(video, array, array["dtype"] if name == "cells" else self._record_type(name))
 
-    def _map(self, video: str, array: Entry | Cells | Records, dtype: str | np.dtype) -> np.ndarray:
+    def _map(self, video: str, array: ManifestEntry | Cells | Records, dtype: str | np.dtype) -> np.ndarray:
         shard, shape = self.checked_shard(self._entries[video]["shard"]), tuple(array["shape"])
         if array["offset"] + math.prod(shape) * np.dtype(dtype).itemsize > shard.stat().st_size:
             raise VadkitError(f"{self.path / MANIFEST_FILE}: claims more of {video} than there is. Download it again.")

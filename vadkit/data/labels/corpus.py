@@ -112,7 +112,7 @@ def _check_arrays_open(store: Features, labels: Labels) -> None:
         except VadkitError as error:
             faults.append(str(error))
     if faults:
-        rest = f"\n… and {len(faults) - 5} more, which vadkit release verify lists." * (len(faults) > 5)
+        rest = f"\n… and {len(faults) - 5} more, which vadkit release verify lists." if len(faults) > 5 else ""
         raise VadkitError("\n".join(faults[:5]) + rest)
 
 

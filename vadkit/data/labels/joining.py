@@ -52,7 +52,7 @@ def join_rows(
             conflicts.append(f"{row.origin}: {row.video!r} has {error} at {labels[row.video].origin}")
     if conflicts:
         raise VadkitError(
-            f"{'; '.join(conflicts[:20])}. Correct one{f' of each, {len(conflicts)} in all' * (len(conflicts) > 1)}."
+            f"{'; '.join(conflicts[:20])}. Correct one{f' of each, {len(conflicts)} in all' if conflicts[1:] else ''}."
         )
     if missing:
         raise VadkitError(

@@ -90,9 +90,13 @@ def _parse_pixels(text: str) -> int | None:
 
 
 _COLUMNS: dict[str, Callable[[str], Any]] = {
-    **{"video": _parse_video, "start": parse_seconds, "end": parse_seconds, "verdict": _parse_verdict},
+    "video": _parse_video,
+    "start": parse_seconds,
+    "end": parse_seconds,
+    "verdict": _parse_verdict,
     **dict.fromkeys(_BOX, _parse_pixels),
-    **{"class": parse_name, "note": _parse_note},
+    "class": parse_name,
+    "note": _parse_note,
 }
 
 
@@ -133,7 +137,7 @@ def _parse_rows(sheet: Sheet) -> dict[int, Mark]:
     return marks
 
 
-class _Change(msgspec.Struct):
+class _MarksChange(msgspec.Struct):
     revision: Count
     time: str
     by: Literal["vadkit", "editor"]
@@ -141,8 +145,8 @@ class _Change(msgspec.Struct):
     removed: list[Mark]
 
 
-class _History(msgspec.Struct):
-    changes: list[_Change] = []
+class _MarksHistory(msgspec.Struct):
+    changes: list[_MarksChange] = []
     forgotten: list[str] = []  # the digests of marks that were erased from the changes
 
     @classmethod
@@ -170,7 +174,7 @@ class _History(msgspec.Struct):
         removed = [mark for mark in before if mark not in now]
         if added or removed:
             time = datetime.now().astimezone().isoformat(timespec="seconds")
-            self.changes.append(_Change(max(after, self.revision) + 1, time, by, added, removed))
+            self.changes.append(_MarksChange(max(after, self.revision) + 1, time, by, added, removed))
 
 
 def _comparable(mark: Mark, start_factor: int = 1, end_factor: int = 1) -> Mark:
@@ -192,7 +196,7 @@ class _MarksFile:
             )
         self.sheet, self.rows = sheet, _parse_rows(sheet)
         self.revision = next((int(match[1]) for match in map(_REVISION.fullmatch, sheet.columns) if match), 0)
-        self.history = _History.read(self.history_path)
+        self.history = _MarksHistory.read(self.history_path)
         self.marks = self._merged() if self.exists else []
 
     def _merged(self) -> list[Mark]:

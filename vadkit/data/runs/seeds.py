@@ -23,7 +23,7 @@ _FIGURES = (
 )
 
 
-class _Summary(TypedDict):
+class _SeedsSummary(TypedDict):
     seeds: Annotated[list[Count], msgspec.Meta(min_length=1)]
 
 
@@ -31,7 +31,7 @@ def seed_runs(folder: PathLike) -> list[Path]:
     """Give the runs of a folder of seeds, and none for any other folder."""
     if Path(folder, RUN_FILE).exists() or not (path := Path(folder, _SUMMARY_FILE)).is_file():
         return []
-    seeds = read_versioned(path, _Summary, kind="seeds", newest=SEEDS_VERSION)["seeds"]
+    seeds = read_versioned(path, _SeedsSummary, kind="seeds", newest=SEEDS_VERSION)["seeds"]
     return [Path(folder, f"seed{seed}") for seed in seeds]
 
 

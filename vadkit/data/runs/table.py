@@ -24,7 +24,7 @@ SEEDS_DRAFT_SUFFIX = ".seeds"  # of a folder of seeds, until all are trained
 _ARRAYS = ("rows", "labels", "scores")
 
 
-class _Config(TypedDict):
+class _TableConfig(TypedDict):
     model: str
     settings: dict[str, Any]
     table: str
@@ -52,8 +52,8 @@ class _Encoding(TypedDict):
     free_text: NotRequired[list[str]]
 
 
-class _RunFile(TypedDict):
-    config: _Config
+class _TableRunFile(TypedDict):
+    config: _TableConfig
     encoding: _Encoding
     rows_folder: NotRequired[Annotated[str, msgspec.Meta(pattern=r"^(\.\./){1,2}rows-of-[^/]+$")] | None]
 
@@ -117,7 +117,7 @@ class TableRun:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        document = read_versioned(folder / RUN_FILE, _RunFile, kind="table-run", newest=TABLE_RUN_VERSION)
+        document = read_versioned(folder / RUN_FILE, _TableRunFile, kind="table-run", newest=TABLE_RUN_VERSION)
         try:
             with h5py.File(folder / "scores.h5", "r") as file:
                 arrays = {name: file[name][()] for name in _ARRAYS}

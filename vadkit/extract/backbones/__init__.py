@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from vadkit.extract.stepwise import StepwiseBackbone
 
 
-class Entry(NamedTuple):
+class BackboneEntry(NamedTuple):
     module: str  # of this package, or a whole dotted name
     description: str
     is_stepwise: bool = False  # whether that module's STEPWISE lists its versions, the oldest first
@@ -21,18 +21,22 @@ class Entry(NamedTuple):
 _SCENE = "vadkit.scene.measuring.backbones"
 
 BACKBONES = {
-    "scene": Entry(_SCENE, "motion and appearance for each cell of a grid; quick on a CPU", is_stepwise=True),
-    "motion": Entry(_SCENE, "motion alone, for each cell of a grid: no network, download or torch", is_stepwise=True),
-    "i3d": Entry("kinetics", "I3D ResNet-50, Kinetics-400"),
-    "x3d": Entry("kinetics", "X3D-M, Kinetics-400"),
-    "sf50": Entry("kinetics", "SlowFast ResNet-50, Kinetics-400"),
-    "sf": Entry("kinetics", "SlowFast ResNet-101, Kinetics-400 (also: sf101)"),
-    "mvit": Entry("kinetics", "MViT-B 32x3, Kinetics-400"),
-    "xclip": Entry("clip", "X-CLIP B/32 video embedding"),
-    "clip": Entry("clip", "CLIP ViT-B/16 image embedding"),
-    "siglip2": Entry("hub", "SigLIP 2 B/16 image embedding, which words can search; siglip2@160 is twice as quick"),
-    "hf:REPO": Entry("hub", "the image half of any SigLIP or CLIP on the Hugging Face Hub, or in a folder"),
-    "timm:NAME": Entry("timm_models", "any timm image model, such as timm:resnet18.a1_in1k"),
+    "scene": BackboneEntry(_SCENE, "motion and appearance for each cell of a grid; quick on a CPU", is_stepwise=True),
+    "motion": BackboneEntry(
+        _SCENE, "motion alone, for each cell of a grid: no network, download or torch", is_stepwise=True
+    ),
+    "i3d": BackboneEntry("kinetics", "I3D ResNet-50, Kinetics-400"),
+    "x3d": BackboneEntry("kinetics", "X3D-M, Kinetics-400"),
+    "sf50": BackboneEntry("kinetics", "SlowFast ResNet-50, Kinetics-400"),
+    "sf": BackboneEntry("kinetics", "SlowFast ResNet-101, Kinetics-400 (also: sf101)"),
+    "mvit": BackboneEntry("kinetics", "MViT-B 32x3, Kinetics-400"),
+    "xclip": BackboneEntry("clip", "X-CLIP B/32 video embedding"),
+    "clip": BackboneEntry("clip", "CLIP ViT-B/16 image embedding"),
+    "siglip2": BackboneEntry(
+        "hub", "SigLIP 2 B/16 image embedding, which words can search; siglip2@160 is twice as quick"
+    ),
+    "hf:REPO": BackboneEntry("hub", "the image half of any SigLIP or CLIP on the Hugging Face Hub, or in a folder"),
+    "timm:NAME": BackboneEntry("timm_models", "any timm image model, such as timm:resnet18.a1_in1k"),
 }
 
 

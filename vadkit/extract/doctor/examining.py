@@ -12,7 +12,7 @@ from vadkit._io.paths import PathLike
 from vadkit._runtime.machine import resolve_devices, usable_cores
 from vadkit._runtime.weights import NotCached, cached_only
 from vadkit.errors import VadkitError
-from vadkit.extract.doctor.footage import Footage, draw_video, measure_footage
+from vadkit.extract.doctor.footage import FootageSurvey, draw_video, measure_footage
 from vadkit.extract.doctor.inventory import check_kinetics_weights, describe_machine
 from vadkit.extract.doctor.trial import Trial
 from vadkit.extract.feeding import cores_to_feed, decoders_and_threads
@@ -119,7 +119,7 @@ def _try_devices(trial: Trial, names: list[str], failed: dict[str, str]) -> dict
     return devices
 
 
-def _estimate(footage: Footage, devices: dict[str, dict[str, Any]], *, is_drawn: bool) -> dict[str, Any]:
+def _estimate(footage: FootageSurvey, devices: dict[str, dict[str, Any]], *, is_drawn: bool) -> dict[str, Any]:
     """Decoders work beside a GPU, but take their time from a CPU's network."""
     cores = max(each["decoding_cores"] for each in devices.values())
     decoders, _ = decoders_and_threads(cores, cores if is_drawn or footage.can_split else footage.videos)

@@ -30,7 +30,7 @@ _DRAWN = "testsrc2=size=1280x720:rate=30:duration=3.2,format=yuv420p"
 
 
 @dataclass
-class Footage:
+class FootageSurvey:
     videos: int
     frames: int = 0  # by the headers, like the clips
     clips: int = 0
@@ -56,7 +56,7 @@ def draw_video(folder: Path) -> Source:
     return Source("drawn", path)
 
 
-def _pieces(sources: Sequence[Source], recipe: Recipe, footage: Footage) -> Generator[Piece, None, None]:
+def _pieces(sources: Sequence[Source], recipe: Recipe, footage: FootageSurvey) -> Generator[Piece, None, None]:
     """Go round the videos for as long as one can be read."""
     waiting = deque(sources)
     with Decoder() as decoder:
@@ -71,7 +71,7 @@ def _pieces(sources: Sequence[Source], recipe: Recipe, footage: Footage) -> Gene
                 footage.failed[source.id] = str(error)
 
 
-def _time_part(sources: Sequence[Source], recipe: Recipe, seconds: float, footage: Footage) -> np.ndarray | None:
+def _time_part(sources: Sequence[Source], recipe: Recipe, seconds: float, footage: FootageSurvey) -> np.ndarray | None:
     """Give the last three figures of `footage` for these videos, or None if none can be read."""
     with closing(_pieces(sources, recipe, footage)) as pieces:
         if (first := next(pieces, None)) is None:
@@ -88,7 +88,7 @@ def _time_part(sources: Sequence[Source], recipe: Recipe, seconds: float, footag
     return None
 
 
-def measure_footage(sources: Sequence[Source], recipe: Recipe, *, is_drawn: bool) -> Footage:
+def measure_footage(sources: Sequence[Source], recipe: Recipe, *, is_drawn: bool) -> FootageSurvey:
     """Of a large folder, an even sample stands for the rest."""
     sample = [sources[at] for at in np.linspace(0, len(sources) - 1, min(len(sources), _MOST_HEADERS), dtype=int)]
     lengths, refused = estimate_frames(sample)
@@ -96,7 +96,7 @@ def measure_footage(sources: Sequence[Source], recipe: Recipe, *, is_drawn: bool
     failed |= {source.id: "is no ordinary file. Restore or remove it." for source in sample if _is_special(source.path)}
     readable = [source for source in sample if source.id not in failed]
     clips, scale = np.array([-(-lengths[source] // CLIP_FRAMES) for source in readable]), len(sources) / len(sample)
-    footage = Footage(len(sources), round(sum(lengths.values()) * scale), round(clips.sum() * scale), failed)
+    footage = FootageSurvey(len(sources), round(sum(lengths.values()) * scale), round(clips.sum() * scale), failed)
     footage.can_split = can_split(cut_for([recipe])) and not any(source.path.is_dir() for source in readable)
     if not (footage.can_split or is_drawn):
         _, footage.threads = decoders_and_threads(usable_cores(), len(sources))

@@ -18,7 +18,7 @@ from threadpoolctl import ThreadpoolController
 
 from vadkit._io.drafts import publish
 from vadkit._runtime.machine import cache_folder
-from vadkit.data.features.recipe import Window
+from vadkit.data.features.recipe import CropWindow
 from vadkit.errors import describe
 from vadkit.extract.engines.base import Engine, EngineUnavailable, Pixels, Rows
 from vadkit.extract.frozen import FrozenBackbone
@@ -149,7 +149,7 @@ class OpenVinoEngine(Engine):
         shape = len(clips), self._recipe.crops, -1
         return lambda: (np.stack([each.result() for each in pending]).reshape(shape), self.record)
 
-    def _infer(self, clip: np.ndarray, view: Window) -> np.ndarray:
+    def _infer(self, clip: np.ndarray, view: CropWindow) -> np.ndarray:
         self._raise_if_stopping()
         request = self._idle_requests.get()
         try:

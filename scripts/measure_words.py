@@ -1,9 +1,10 @@
 """Measure how well `vadkit find` ranks clips with no training: fights, falls, and fires against ordinary cameras.
 
-    python -m scripts.measure_words DATA --stores FOLDER [--random-stores FOLDER] [--part test|development|all]
+    python -m scripts.measure_words DATA --stores FOLDER [--part test|development|all]
 
 DATA holds fights/, ur-fall/, fire/ and cameras/. Stores that FOLDER lacks are extracted with --backbone scene. A clip's
-score is its highest frame's. The way of scoring was fixed on the development part.
+score is its highest frame's. The way of scoring was fixed on the development part. The baseline of random
+weights has a random text half, and the same looks.
 """
 
 import argparse
@@ -12,16 +13,21 @@ import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 import vadkit
 from vadkit.data.features import cells as layout
 from vadkit.data.features.steps import Steps
-from vadkit.words.phrases import PhraseEncoder
+from vadkit.words.networks import ImageTextNetwork
+from vadkit.words.phrases import TEMPLATE, PhraseEncoder
 from vadkit.words.query import Query, StepMatcher
+from vadkit.words.text_half import TextHalf
 
 PHRASES = {
     "fights": ("people fighting", "personas peleando", "Menschen, die sich prügeln", "有人在打架"),
@@ -37,6 +43,24 @@ class Clip(NamedTuple):
     video: str
     label: int
     is_development: bool
+
+
+@cache
+def _random_text_half(network: ImageTextNetwork) -> TextHalf:
+    torch.manual_seed(0)
+    return TextHalf(network, network.config(), None)
+
+
+@cache
+def _random_vector(network: ImageTextNetwork, text: str) -> np.ndarray:
+    return _random_text_half(network).encode([text])[0]
+
+
+class RandomEncoder(PhraseEncoder):
+    """Keeps its vectors out of the cache on disk."""
+
+    def encode(self, phrases: Sequence[str], template: str = TEMPLATE) -> np.ndarray:
+        return np.array([_random_vector(self.network, template.format(phrase)) for phrase in phrases])
 
 
 def _labelled(data: Path, dataset: str) -> list[Clip]:
@@ -61,7 +85,7 @@ def _fires_and_cameras(data: Path) -> list[Clip]:
     return clips
 
 
-def _extract_missing(clips: Sequence[Clip], stores: Path, weights: str | None) -> None:
+def _extract_missing(clips: Sequence[Clip], stores: Path) -> None:
     for dataset in {clip.dataset for clip in clips}:
         store = stores / dataset
         known = vadkit.open_features(store) if store.exists() else ()
@@ -72,7 +96,7 @@ def _extract_missing(clips: Sequence[Clip], stores: Path, weights: str | None) -
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(os.path.abspath(clip.path))
             if missing:
-                vadkit.extract.extract_features(folder, backbone="scene", out=store, weights=weights)
+                vadkit.extract.extract_features(folder, backbone="scene", out=store)
 
 
 def _found_scores(phrase: str, clips: Sequence[Clip], stores: Path) -> list[float]:
@@ -104,10 +128,8 @@ def _interval(labels: np.ndarray, scores: Sequence[float]) -> str:
     return "{:.2f} to {:.2f}".format(*np.quantile(aucs, [0.025, 0.975]))
 
 
-def measure(task: str, clips: Sequence[Clip], stores: Path, random_stores: Path | None) -> None:
-    _extract_missing(clips, stores, None)
-    if random_stores:
-        _extract_missing(clips, random_stores, "random")
+def measure(task: str, clips: Sequence[Clip], stores: Path) -> None:
+    _extract_missing(clips, stores)
     opened = {dataset: vadkit.open_features(stores / dataset) for dataset in {clip.dataset for clip in clips}}
     videos = [opened[clip.dataset].steps(clip.video) for clip in clips]
     labels = np.array([clip.label for clip in clips])
@@ -124,8 +146,7 @@ def measure(task: str, clips: Sequence[Clip], stores: Path, random_stores: Path 
             "looks alone": _auc(labels, _peaks(looks_alone, videos)),
             "motion alone": _auc(labels, _peaks(motion_alone, videos)),
         }
-        if random_stores:
-            figures["random weights"] = _auc(labels, _found_scores(phrase, clips, random_stores))
+        figures["random weights"] = _auc(labels, _peaks(Query.of(RandomEncoder.of(opened[task]), [phrase]), videos))
         others = ", ".join(f"{name} {auc:.3f}" for name, auc in figures.items())
         print(f"  {phrase}: AUC {_auc(labels, scores):.3f} ({_interval(labels, scores)}); {others}", flush=True)
 
@@ -134,14 +155,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--stores", type=Path, required=True)
-    parser.add_argument("--random-stores", type=Path, help="where to keep stores made with a random image half")
-    parser.add_argument("--part", choices=("test", "development", "all"), default="test")
+    parser.add_argument("--part", nargs="+", choices=("test", "development", "all"), default=["test"])
     options = parser.parse_args()
-    for task in PHRASES:
+    for part, task in product(options.part, PHRASES):
         clips = _fires_and_cameras(options.data) if task == "fire" else _labelled(options.data, task)
-        if options.part != "all":
-            clips = [clip for clip in clips if clip.is_development == (options.part == "development")]
-        measure(task, clips, options.stores, options.random_stores)
+        if part != "all":
+            clips = [clip for clip in clips if clip.is_development == (part == "development")]
+        print(f"{part}, ", end="")
+        measure(task, clips, options.stores)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,15 @@
 
 import json
 
+import numpy as np
 import tokenizers
 import torch
 import transformers
 
+from tests.helpers import write_store
 from vadkit.extract.frozen import FrozenBackbone
 from vadkit.extract.settings import Settings
+from vadkit.words import ORDINARY, PhraseEncoder
 
 WORDS = [
     "<pad>",
@@ -59,3 +62,24 @@ def write_network(folder, family="siglip", seed=0):
 
 def recipe_of(folder, weights=None):
     return FrozenBackbone(Settings(backbone=f"hf:{folder}", crops=1, weights=weights)).recipe
+
+
+def write_planted_store(folder, planted, *, clips=20):
+    """Write a store of ordinary pictures, where `planted` gives each video's phrases by the range of their clips."""
+    model = write_network(folder / "network")
+    # A random network finds all texts alike, unless only their words reach it.
+    embeddings = model.text_model.embeddings
+    embeddings.position_embedding.weight.data.zero_()
+    embeddings.token_embedding.weight.data[WORDS.index("<pad>")] = 0
+    model.save_pretrained(folder / "network")
+
+    recipe = recipe_of(folder / "network")
+    phrases = sorted({phrase for events in planted.values() for phrase in events.values()})
+    vectors = PhraseEncoder(recipe).encode([*phrases, *ORDINARY])
+    pictures = np.linalg.pinv(vectors, rcond=1e-4).T  # each is like its own phrase, and at right angles to the others
+    bags = {}
+    for video, events in planted.items():
+        bags[video] = np.tile(-pictures[: len(phrases)].sum(axis=0), (clips, 1, 1))
+        for rows, phrase in events.items():
+            bags[video][rows.start : rows.stop] = pictures[phrases.index(phrase)]
+    return write_store(folder / "store", bags, recipe=recipe.to_json())

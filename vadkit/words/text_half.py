@@ -44,10 +44,14 @@ class TextHalf:
         context: The most tokens that a text may have, with its start and end.
     """
 
-    def __init__(self, network: ImageTextNetwork, config: NetworkConfig, checkpoint: Path) -> None:
-        state = select_half(read_checkpoint(checkpoint), TEXT_HALF)
+    def __init__(self, network: ImageTextNetwork, config: NetworkConfig, checkpoint: Path | None) -> None:
+        """With no checkpoint the weights are random, which serves only as a baseline."""
+        state = select_half(read_checkpoint(checkpoint), TEXT_HALF) if checkpoint else None
+        settings = config.text_config | {"projection_dim": config.dim}
+        if config.family.pads_fully:  # it uses neither, and transformers warns where its defaults pass the vocabulary
+            settings |= {"bos_token_id": None, "eos_token_id": None}
         try:
-            model = build_half(config.family.text_class, config.text_config | {"projection_dim": config.dim}, state)
+            model = build_half(config.family.text_class, settings, state)
         except (KeyError, RuntimeError) as error:
             raise VadkitError(
                 f"{checkpoint}: has no text half that fits {network.source}. Give the whole network's checkpoint."

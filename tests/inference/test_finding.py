@@ -59,17 +59,16 @@ def test_a_detections_folder_is_searched_without_being_changed(store, tmp_path):
     assert (tmp_path / "detections/incidents.csv").read_bytes() == before
 
 
-@pytest.mark.parametrize("backbone", ["siglip2"])
-def test_videos_are_extracted_once_and_can_be_searched_after_they_have_gone(tmp_path, monkeypatch, backbone):
+def test_videos_are_extracted_once_and_can_be_searched_after_they_have_gone(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_network(tmp_path / "network")
     monkeypatch.setitem(networks.SHORT_NAMES, "siglip2", str(tmp_path / "network"))
     write_video(tmp_path / "videos/gate.mp4", flashing_frames(48, (16, 32)))
     (tmp_path / "videos/broken.mp4").write_bytes(b"no video")
 
-    first = vadkit.find("red flash", "videos", backbone=backbone, progress=False)
+    first = vadkit.find("red flash", "videos", progress=False)
     scores = np.load("found/scores/gate.npy")
-    second = vadkit.find("a person", "videos", backbone=backbone, excerpts=False, progress=False)
+    second = vadkit.find("a person", "videos", excerpts=False, progress=False)
     shutil.rmtree("videos")
     vadkit.find("red flash", "found", progress=False)
 

@@ -131,7 +131,8 @@ def find(
             failed, queries = inputs.failed | failed, {inputs.store.path: query}
             warnings, extracted = inputs.warnings, inputs.extracted
         result = _search(targets, queries, top, failed, progress=progress)
-        summary = _summary(phrase, result, targets) | {"extracted": extracted}
+        summary = _summary(phrase, result, targets)
+        summary["extracted"] = extracted
         faults = add_excerpts(folder, result.videos, _EXCERPTS, progress=progress) if excerpts else []
         for warning in [*summary["warnings"], *faults]:
             log.warning("%s", warning)

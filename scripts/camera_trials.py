@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 import vadkit
@@ -52,10 +53,14 @@ def divide(store: Features) -> Iterator[tuple[str, list[Span], list[Span]]]:
         yield camera, learnt, tested
 
 
-def write_spans(store: Features, spans: Mapping[str, Span], out: Path) -> dict[str, int]:
-    """Make a store of some spans under new ids, with blank vectors for clips. Give the first frame of each."""
+def write_spans(store: Features, spans: Mapping[str, Span], out: Path, **changes: Any) -> dict[str, int]:
+    """Make a store of some spans under new ids, with blank vectors for clips. Give the first frame of each.
+
+    `changes` are made to the recipe, so as to leave out the looks or the words.
+    """
     recipe, firsts = store.recipes[0], {}
     assert recipe
+    recipe = msgspec.structs.replace(recipe, **changes)
     create_store(out, recipe)
     for name, (video, start, end) in spans.items():
         timeline = store.step_timeline(video)
@@ -83,11 +88,17 @@ class Outcome(NamedTuple):
 
 
 def try_camera(
-    store: Features, events: list[Event], camera: str, learnt: list[Span], tested: list[Span], work: Path
+    store: Features,
+    events: list[Event],
+    camera: str,
+    learnt: list[Span],
+    tested: list[Span],
+    work: Path,
+    **changes: Any,
 ) -> Outcome:
     """Train, detect, and sort the incidents. Each gets `frames` and `alerted_frame`, in its whole video."""
-    write_spans(store, {f"normal/{span[0]}": span for span in learnt}, work / "normal")
-    firsts = write_spans(store, {span[0]: span for span in tested}, work / "new")
+    write_spans(store, {f"normal/{span[0]}": span for span in learnt}, work / "normal", **changes)
+    firsts = write_spans(store, {span[0]: span for span in tested}, work / "new", **changes)
     run = vadkit.train(work / "normal", out=work / "run", progress=False)
     result = vadkit.detect(run.path, work / "new", out=work / "detections", excerpts=False, progress=False)
     own = [event for event in events if event.video in firsts and event.should_alert != "no"]

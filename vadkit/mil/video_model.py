@@ -11,7 +11,7 @@ import numpy as np
 
 from vadkit.alarms.tracker import Alarm
 from vadkit.data.cameras import Camera, Edges, Size
-from vadkit.data.detections.incident import Box, IncidentKind
+from vadkit.data.detections.incident import Box
 from vadkit.data.features.arrays import Bag
 from vadkit.data.features.base import Features
 from vadkit.data.features.steps import Steps
@@ -196,6 +196,7 @@ class Judgement(NamedTuple):
         thing: What is there, such as `a bicycle`.
         alarms: The faults and named events that hold at this row.
         by_crop: The score of each crop, of which `score` is the mean.
+        event_score: That of a named event which holds. It is shown in place of a lower `score`, and is not unusual.
     """
 
     score: float
@@ -205,12 +206,12 @@ class Judgement(NamedTuple):
     thing: str | None = None
     alarms: tuple[Alarm, ...] = ()
     by_crop: np.ndarray | None = None
+    event_score: float | None = None
 
     @property
     def highest(self) -> float:
-        """The score that is shown and evaluated: that of a named event where one holds, if it is the higher."""
-        events = (alarm.score for alarm in self.alarms if alarm.kind is IncidentKind.EVENT and alarm.is_confirmed)
-        return max([self.score, *events])
+        """The score that is shown and evaluated."""
+        return self.score if self.event_score is None else max(self.score, self.event_score)
 
 
 class Scorer(ABC):

@@ -19,7 +19,12 @@ from vadkit.scene.vocabulary import PEOPLE, VEHICLES, Vocabulary
 class KnowledgeConfig:
     lead_in_steps: int = 10  # a look may come before the mark of what it saw
     most_marked: int = 1000  # looks
-    least_movers: int = 4  # of one kind, before the other is a stranger
+    # The first are strangers where they had no look, and the second had so many.
+    strangers: tuple[tuple[frozenset[str], frozenset[str], int], ...] = (
+        (PEOPLE, VEHICLES, 4),
+        (VEHICLES, PEOPLE, 4),
+        (frozenset({"a bicycle"}), PEOPLE, 50),
+    )
     moments_shown: int = 3
     weak_share: float = 0.1  # of the normal looks: a phrase that so many match cannot tell an event
     weak_looks: int = 3  # the fewest that can say so
@@ -67,14 +72,15 @@ class LookKnowledge(NamedTuple):
         return EventThresholds(self.vocabulary, normal, self.marked_events)
 
     def strangers(self, camera: str | None) -> frozenset[str]:
-        """Name the people if the camera's movers were all vehicles, and the vehicles if they were all people."""
+        """Name the kinds of thing that the camera has never seen, where it has seen enough of another."""
         known = KnownLooks.join([self.normal.of_camera(camera), self.false_alarms])
         vectors = known.vectors[known.facts[:, 0] != LookKind.WHOLE].astype(np.float32)
         names = [self.vocabulary.names[phrase] for phrase in (vectors @ self.vocabulary.ordinary.T).argmax(axis=1)]
-        for absent, present in ((PEOPLE, VEHICLES), (VEHICLES, PEOPLE)):
-            if not absent & set(names) and sum(name in present for name in names) >= KNOWLEDGE.least_movers:
-                return absent
-        return frozenset()
+        strangers: frozenset[str] = frozenset()
+        for absent, present, least in KNOWLEDGE.strangers:
+            if not absent & set(names) and sum(name in present for name in names) >= least:
+                strangers |= absent
+        return strangers
 
     def matches(self, normal: Sequence[VideoPart]) -> list[dict[str, Any]]:
         """Say for each event what its words match in the normal footage, and whether they are too weak to use."""

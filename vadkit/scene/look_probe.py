@@ -34,7 +34,7 @@ class ProbeConfig:
     searches: int = 2  # for each video's highest window
     folds: int = 10
     shares: tuple[float, ...] = (0.0, 0.25, 0.5, 0.7, 0.85)  # of the score that are tried; the rest is the motion's
-    clear_gain: float = 0.015  # of video AUC
+    clear_gain: float = 0.03  # of video AUC; looks come seldom, so they blur when an event happens
     lowest_score: float = 0.02  # of a cell, below which its odds mean nothing
 
 

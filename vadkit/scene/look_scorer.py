@@ -25,8 +25,8 @@ class LookScoreConfig:
     nuisance_odds: float = 0.3  # the factor for what the network took for light or weather
     waiting_odds: float = 0.3  # and for staying, where people stand
     upright: float = 1.2  # the height over the width, in pixels, of a thing that stands
-    stranger_looks: int = 2  # that must agree on its kind
-    stranger_score: float = 0.65
+    stranger_score: float = 0.62  # of a thing that two looks took for a kind which the camera has never seen
+    stranger_range: float = 0.06  # which its most unusual cell adds
 
 
 LOOK_SCORES = LookScoreConfig()
@@ -55,8 +55,9 @@ def _stands(thing: NamedThing, grid: tuple[int, ...]) -> bool:
 class LookScorer:
     """Takes one camera's steps in order."""
 
-    def __init__(self, knowledge: LookKnowledge, signals: SignalSet, *, minds_strangers: bool) -> None:
-        self._vocabulary, self._signals, self._minds_strangers = knowledge.vocabulary, signals, minds_strangers
+    def __init__(self, knowledge: LookKnowledge, signals: SignalSet, *, has_labels: bool) -> None:
+        """With `has_labels`, video labels say what scores high, and so events and strangers do not."""
+        self._vocabulary, self._signals, self._has_labels = knowledge.vocabulary, signals, has_labels
         self._thresholds, self._strangers = cache(knowledge.thresholds), cache(knowledge.strangers)
         self.interrupt()
 
@@ -73,17 +74,27 @@ class LookScorer:
             return judgement
         scores, reason = self._lowered(scored), judgement.reason
         if (is_stranger := self._find_strangers(scored)).any():
-            reason = reason if scores.max() > LOOK_SCORES.stranger_score else STRANGER
-            scores = np.maximum(scores, is_stranger * np.float32(LOOK_SCORES.stranger_score))
-        rows, columns = np.nonzero(scores == scores.max())
-        middle = len(rows) // 2
-        thing = self._namer.name_at(rows[middle], columns[middle], scores.shape)
+            # Its highest cell stays the highest, so that the incident points at it and not at a corner of its box.
+            lift = LOOK_SCORES.stranger_range * scores / max(scores[is_stranger].max(), 1e-6)
+            raised = is_stranger * (LOOK_SCORES.stranger_score + lift).astype(np.float32)
+            reason = reason if scores.max() > raised.max() else STRANGER
+            scores = np.maximum(scores, raised)
+        row, column = np.unravel_index(scores.argmax(), scores.shape)
+        thing = self._namer.name_at(int(row), int(column), scores.shape)
         alarms = list(judgement.alarms)
         for event, score, box, is_confirmed in findings:
             alarms.append(
                 Alarm(IncidentKind.EVENT, event.reason, score, _in_pixels(box, size), event.thing, is_confirmed)
             )
-        return Judgement(float(scores.max()), scores, reason=reason, thing=thing, alarms=tuple(alarms))
+        confirmed = [finding.score for finding in findings if finding.is_confirmed and not self._has_labels]
+        return Judgement(
+            float(scores.max()),
+            scores,
+            reason=reason,
+            thing=thing,
+            alarms=tuple(alarms),
+            event_score=max(confirmed, default=None),
+        )
 
     def _lowered(self, scored: CellScores) -> np.ndarray:
         scores, named = scored.map, self._namer.named
@@ -100,8 +111,7 @@ class LookScorer:
         return scores * factors / (1 + scores * (factors - 1))
 
     def _find_strangers(self, scored: CellScores) -> np.ndarray:
-        """Mark the cells of a person where all were vehicles, and of a vehicle where there were only people."""
-        names = self._strangers(scored.camera) if self._minds_strangers and scored.camera is not None else frozenset()
-        sure = (thing for thing in self._namer.named if thing.agreeing_looks >= LOOK_SCORES.stranger_looks)
-        is_stranger = _marked([thing.box for thing in sure if thing.name in names], scored.map.shape)
+        names = self._strangers(scored.camera) if not self._has_labels and scored.camera is not None else frozenset()
+        sure = [thing for thing in self._namer.named if len(thing.names_by_look) > 1]
+        is_stranger = _marked([thing.box for thing in sure if names >= {*thing.names_by_look}], scored.map.shape)
         return is_stranger if scored.ignored is None else is_stranger & ~scored.ignored

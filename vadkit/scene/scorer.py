@@ -113,7 +113,7 @@ class SceneScorer(Scorer):
 
     def __init__(self, usual: RecognisingScorer, taught: Taught, looks: LookKnowledge | None = None) -> None:
         self._usual = usual
-        self._looks = LookScorer(looks, usual.signals, minds_strangers=not taught.has_labels) if looks else None
+        self._looks = LookScorer(looks, usual.signals, has_labels=taught.has_labels) if looks else None
         self._taught = TaughtScorer(taught) if taught.lag_steps else None
         self._size: Size = (0, 0)
 

@@ -8,7 +8,7 @@ import numpy as np
 from vadkit.data.features.steps import NO_TRACK, LookKind
 from vadkit.scene.measuring.tracks import overlap
 from vadkit.scene.sightings import Sighting
-from vadkit.scene.vocabulary import LIGHT, PEOPLE, SCENERY, VEHICLES, WEATHER, Vocabulary
+from vadkit.scene.vocabulary import LIGHT, SCENERY, WEATHER, Vocabulary
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class NamingConfig:
     earlier_share: float = 0.5  # the weight of a thing's earlier looks beside its latest
     clear_lead: float = 0.01  # the cosine by which light or weather must beat every thing
     same_thing: float = 0.15  # the overlap by which a new track takes the name of one that has just ended
+    inheriting_steps: int = 15  # after a look, lest a name wander through a crowd
     reach_cells: float = 0.8  # how far from a thing's box the middle of its highest cell may lie
 
 
@@ -27,7 +28,8 @@ class NamedThing(NamedTuple):
     name: str | None
     is_nuisance: bool  # whether it is clearly light or weather
     box: np.ndarray
-    agreeing_looks: int = 0  # the latest ones that took it for people, or for a vehicle
+    names_by_look: tuple[str, ...] = ()  # what its last two looks each took it for
+    steps: int = 0  # since its last look
 
 
 class ThingNamer:
@@ -41,20 +43,19 @@ class ThingNamer:
         boxes = {int(track["track"]): np.array(track["box"]) for track in tracks if track["track"] != NO_TRACK}
         earlier, self._named = self._named, {}
         for track, named in earlier.items():
-            heir = track if track in boxes else self._heir(named.box, boxes)
+            heir: int | None = track
+            if track not in boxes:
+                heir = self._heir(named.box, boxes) if named.steps < NAMING.inheriting_steps else None
             if heir is not None and (heir == track or heir not in earlier):
-                self._named[heir] = named._replace(box=boxes[heir])
+                self._named[heir] = named._replace(box=boxes[heir], steps=named.steps + 1)
         for sighting in sightings:
             if sighting.kind in (LookKind.MOVER, LookKind.STOPPED):
                 before = self._named.get(sighting.track)
                 vector = sighting.vector + NAMING.earlier_share * before.vector if before else sighting.vector
                 named = self._name(vector / np.linalg.norm(vector), sighting.box)
+                earlier_names = before.names_by_look[-1:] if before else ()
                 by_this_look = next(iter(self._vocabulary.likeness_by_name(sighting.vector)))
-                for group in (PEOPLE, VEHICLES):
-                    if {named.name, by_this_look} <= group:
-                        earlier_looks = before.agreeing_looks if before and before.name in group else 0
-                        named = named._replace(agreeing_looks=earlier_looks + 1)
-                self._named[sighting.track] = named
+                self._named[sighting.track] = named._replace(names_by_look=(*earlier_names, by_this_look))
 
     @staticmethod
     def _heir(box: np.ndarray, boxes: dict[int, np.ndarray]) -> int | None:

@@ -23,7 +23,7 @@ ORDINARY: dict[str, tuple[str, ...]] = {
     "a bicycle": ("a person riding a bicycle", "a bicycle"),
     "a motorcycle": ("a motorcycle",),
     "a car": ("a car", "cars on a road"),
-    "a cart": ("a small utility cart",),
+    "a cart": ("a small utility cart", "a golf cart"),
     "a van": ("a van",),
     "a truck": ("a truck",),
     "a bus": ("a bus",),

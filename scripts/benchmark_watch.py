@@ -121,6 +121,7 @@ def observe(folder: Path, seconds: float, onsets: list[float]) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cameras", type=int, default=8)
+    parser.add_argument("--backbone", choices=("scene", "motion"), default="scene")
     parser.add_argument("--seconds", type=float, default=65)
     parser.add_argument("--work", type=Path, help="keeps the footage and the run for the next time")
     options = parser.parse_args()
@@ -131,7 +132,7 @@ def main() -> None:
         if not (work / "run").exists():
             encode(work / "videos/normal/room.mp4", frames(2, range(0)))
             encode(work / "live.mp4", frames(1, RUNNER))
-            for command in (["extract", "--backbone", "scene"], ["train", "--out", "run"]):
+            for command in (["extract", "--backbone", options.backbone], ["train", "--out", "run"]):
                 subprocess.run([*VADKIT, *command], cwd=work, check=True, stdout=sys.stderr)
         cameras = (f'[[camera]]\nname = "{n}"\nsource = "{server.address("live")}"' for n in range(options.cameras))
         (folder / "site.toml").write_text("\n".join([f"run = {json.dumps(str(work / 'run'))}", *cameras]))

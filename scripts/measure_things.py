@@ -167,7 +167,7 @@ def measure_fights(bench: Bench) -> None:
     is_unseen = np.array([int(group[-2:]) % 4 != 0 for group in groups])  # the others fixed the constants
     for name, own in peaks.items():
         print(
-            f"fights, by {name}: clip AUC {roc_auc_score(labels, own):.3f} pooled, {np.mean(by_fold[name]):.3f} by fold",
+            f"fights, by {name}: AUC {roc_auc_score(labels, own):.3f} pooled, {np.mean(by_fold[name]):.3f} by fold",
             end="",
         )
         print(f", {roc_auc_score(labels[is_unseen], own[is_unseen]):.3f} on the unseen sources")

@@ -157,9 +157,10 @@ def test_the_demo_finds_each_car_from_the_wheel_and_the_manuals_example_runs_on_
     found = result["detections"]
     assert result["model"] == "cellmil" and result["calibration"]["source"] == found["threshold_source"]
     assert found["threshold_source"] in (full.folder / result["report"]).read_text()
-    assert sorted(row["start"] for row in found["incidents"]) == pytest.approx(
-        [each.start / FPS for each in NEW_CROSSINGS], abs=1.5
-    )
+    cars = pytest.approx([each.start / FPS for each in NEW_CROSSINGS], abs=1.5)
+    assert sorted(row["start"] for row in found["incidents"] if row["video"] == "street") == cars
+    assert [row["reason"] for row in found["incidents"] if row["kind"] == "event"] == ["a person is down"]
+    assert result["search"]["incidents"][0]["video"] == "street"
 
     monkeypatch.chdir(full.folder / "demo")
     exec((CHECKOUT / "docs/python.md").read_text().split("```python")[1].split("```")[0], names := {})

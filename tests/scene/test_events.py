@@ -57,6 +57,7 @@ def orthogonal_words(request, monkeypatch, tmp_path):
 class Footage:
     def __init__(self, seconds):
         self.steps, self.tracks, self.looks = round(seconds / 0.4), [], []
+        self.altered = slice(0)  # the steps in which the picture has something at LYING
         self.look(0, NO_TRACK, LookKind.WHOLE, WHOLE, sight("an empty street"))
 
     def look(self, step, track, kind, box, vector):
@@ -77,6 +78,7 @@ class Footage:
         cells = np.zeros((self.steps, *GRID, layout.MEASURED_DIM))
         cells[..., layout.GREY], cells[..., layout.DETAIL], cells[..., layout.FLICKER] = BACKGROUND, 0.02, 1
         cells[:, :3, :, layout.COLOUR] = 0.1
+        cells[self.altered, 3:5, 4:6, layout.GREY] = BACKGROUND[3:5, 4:6, ::-1]
         tracks, looks = np.array(self.tracks, TRACK), np.array(self.looks, look_record(DIM))
         create_store(store, RECIPE)
         writer, frames = VideoWriter(store, video, (1, 1), "float32"), 16 * self.steps
@@ -122,6 +124,15 @@ def test_a_person_who_is_down_is_one_incident_for_as_long_as_he_lies_whatever_th
     assert [incident[side] for side in ("x", "y", "width", "height")] == [160, 144, 80, 24]
     scores = np.load("found/scores/gate/b.npy")
     assert scores[400:6000].min() > 0.8 > scores[:160].max()
+
+
+def test_he_is_still_down_in_a_recorders_next_file_until_the_picture_shows_that_he_has_gone(tmp_path):
+    train(tmp_path)
+    footage = Footage(40).thing(2, 10, LYING, sight(*DOWN))
+    footage.tracks.append((25, NO_TRACK, WHOLE, 0, 0, 0, 0, 1))
+    footage.altered = slice(5, 75)
+    (incident,) = detect(tmp_path, footage, threshold=0.99)
+    assert 30 <= incident["end"] <= 35
 
 
 @pytest.mark.parametrize(

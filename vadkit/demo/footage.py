@@ -1,4 +1,4 @@
-"""Drawn footage of a pavement with walkers, which a car sometimes crosses."""
+"""Drawn footage of a pavement with walkers, which a car sometimes crosses, and on which someone collapses."""
 
 import csv
 from collections.abc import Iterator
@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 WIDTH, HEIGHT, FPS, FRAMES = 320, 240, 15, 192
-VIDEOS_A_CLASS = 12
+VIDEOS_A_CLASS = 8
 NEW_FRAMES, NEW_CROSSINGS = 900, [range(150, 210), range(430, 500), range(720, 775)]
+COLLAPSE_FRAMES, COLLAPSE_FRAME = 240, 90
 _CAR_LENGTH = 110
 
 
@@ -66,6 +67,27 @@ def _frames(random: np.random.Generator, crossings: list[range], frames: int = F
         yield image
 
 
+def _draw_lying(draw: ImageDraw.ImageDraw, x: float, y: float, colour: tuple[int, ...]) -> None:
+    skin, trousers = (215, 175, 145), (40, 40, 55)
+    for knee, foot in (((x - 15, y - 9), (x - 30, y - 5)), ((x - 16, y + 2), (x - 29, y + 6))):
+        draw.line([(x, y - 3), knee, foot], fill=trousers, width=5, joint="curve")
+        draw.ellipse((foot[0] - 4, foot[1] - 5, foot[0], foot[1] + 2), fill=(20, 20, 20))
+    for elbow, hand in (((x + 20, y - 15), (x + 30, y - 17)), ((x + 14, y + 8), (x + 5, y + 11))):
+        draw.line([(x + 19, y - 3), elbow, hand], fill=colour, width=4, joint="curve")
+        draw.ellipse((hand[0] - 2, hand[1] - 2, hand[0] + 2, hand[1] + 2), fill=skin)
+    draw.rounded_rectangle((x - 2, y - 9, x + 23, y + 3), 4, fill=colour)
+    draw.ellipse((x + 25, y - 8, x + 36, y + 2), fill=(60, 40, 30))
+    draw.ellipse((x + 23, y - 7, x + 33, y + 2), fill=skin)
+
+
+def _collapse(random: np.random.Generator) -> Iterator[Image.Image]:
+    street, shirt = _street(random), (170, 50, 50)
+    for frame in range(COLLAPSE_FRAMES):
+        image, x = street.copy(), 2 * min(frame, COLLAPSE_FRAME) - 25
+        (_draw_walker if frame < COLLAPSE_FRAME else _draw_lying)(ImageDraw.Draw(image), x, 195, shirt)
+        yield image
+
+
 def _encode(path: Path, frames: Iterator[Image.Image]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path.absolute()), "w") as container:
@@ -77,7 +99,7 @@ def _encode(path: Path, frames: Iterator[Image.Image]) -> None:
 
 
 def draw_footage(folder: Path) -> None:
-    """Write `videos/normal/`, `videos/abnormal/`, `labels.csv` and a longer `new/street.mp4`, the same every time."""
+    """Write `videos/normal/`, `videos/abnormal/`, `labels.csv` and two videos in `new/`, the same every time."""
     random = np.random.default_rng(0)
     with (folder / "labels.csv").open("w", newline="") as file:
         labels = csv.writer(file)
@@ -90,3 +112,4 @@ def draw_footage(folder: Path) -> None:
                 interval = (start, start + length) if label else ("", "")
                 labels.writerow([video, "test" if number % 4 == 0 else "train", label, *interval])
     _encode(folder / "new" / "street.mp4", _frames(random, NEW_CROSSINGS, NEW_FRAMES))
+    _encode(folder / "new" / "collapse.mp4", _collapse(random))

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vadkit.data.features.steps import NO_TRACK, LookKind
+from vadkit.data.features.steps import NO_TRACK, LookKind, Steps
 from vadkit.scene.measuring.looks import SURE_SOLIDITY
 from vadkit.scene.measuring.tracks import overlap
-from vadkit.scene.sightings import EventThresholds, Sighting, event_margins
+from vadkit.scene.sightings import EventThresholds, Sighting, cells_of, event_margins
+from vadkit.scene.thumbnails import Thumbnail
 from vadkit.scene.vocabulary import Event, Vocabulary
 
 
@@ -22,11 +23,13 @@ class EvidenceConfig:
     same_place: float = 0.3  # the overlap of two boxes
     still_seconds: float = 0.75  # for which a thing must stay
     hidden_seconds: float = 4.0  # for which it may be out of sight
+    same_picture: float = 0.9  # the correlation by which a thing is known to be still there, once its track is lost
     least_score: float = 0.8  # of an alarm, above nearly all that is merely unusual
     full_score_margin: float = 0.03
 
 
 EVIDENCE = EvidenceConfig()
+_FORGOTTEN = -2  # in place of a track's id
 
 
 class EventFinding(NamedTuple):
@@ -34,6 +37,14 @@ class EventFinding(NamedTuple):
     score: float
     box: np.ndarray  # left, top, right and bottom, as shares of the picture
     is_confirmed: bool
+
+
+def _pattern(cells: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """Give the picture in a box and just around it as a vector of unit length, whatever its light."""
+    grey = Thumbnail.of(cells).grey
+    rows, columns = cells_of(box, grey.shape)
+    patch = grey[max(0, rows.start - 1) : rows.stop + 1, max(0, columns.start - 1) : columns.stop + 1].ravel()
+    return (patch - patch.mean()) / (patch.std() * np.sqrt(patch.size) + 1e-6)
 
 
 class _Subject:
@@ -45,8 +56,9 @@ class _Subject:
         self.latest = self.earlier = np.full(events, -np.inf)  # the margins of its last two looks, over the threshold
         self.of_background = np.zeros(events)  # the margins of its empty place
         self.looks = 0
+        self._pattern = np.empty(0, np.float32)  # of its place, when it was last followed there
         self.since_look = self.hidden_seconds = self.moved_seconds = 0.0
-        self.is_solid = self.has_stayed = self.is_same_stay = self.is_whole
+        self.is_solid = self.has_stayed = self.is_same_stay = False
 
     @property
     def is_whole(self) -> bool:
@@ -58,7 +70,7 @@ class _Subject:
         self.looks += 1
         self.since_look = self.hidden_seconds = self.moved_seconds = 0.0
 
-    def follow(self, tracks: np.ndarray) -> None:
+    def follow(self, tracks: np.ndarray, cells: np.ndarray) -> None:
         """Find it by its track or, since people shift and tracks divide, by its place."""
         in_place = tracks[overlap(tracks["box"], self.seen_at) >= EVIDENCE.same_place]
         own = tracks[tracks["track"] == self.track]
@@ -71,7 +83,17 @@ class _Subject:
             self.moved_seconds = 0.0
             self.has_stayed = True
             self.is_solid = bool(staying["solidity"].max() >= SURE_SOLIDITY)
-        self.is_same_stay = bool((own["still_seconds"] >= self.since_look).any())
+            self._pattern = _pattern(cells, self.seen_at)
+        if len(own) or len(staying):  # while it is hidden, nothing new is known
+            self.is_same_stay = bool((own["still_seconds"] >= self.since_look).any())
+        # A recorder's next file begins with a new background, of which he is a part.
+        if self.track == _FORGOTTEN and not len(staying) and self._looks_the_same(cells):
+            self.hidden_seconds = self.moved_seconds = 0.0
+            self.is_same_stay = True
+
+    def _looks_the_same(self, cells: np.ndarray) -> bool:
+        pattern = _pattern(cells, self.seen_at)
+        return pattern.shape == self._pattern.shape and bool(pattern @ self._pattern >= EVIDENCE.same_picture)
 
     def evidence(self) -> np.ndarray:
         """Give the margins over the threshold. A second look can move the latest by only so much."""
@@ -98,22 +120,25 @@ class EventWatcher:
         self._longest_seconds = max(event.lasting_seconds for event in vocabulary.events)
 
     def step(
-        self, sightings: list[Sighting], tracks: np.ndarray, seconds: float, thresholds: EventThresholds
+        self, sightings: list[Sighting], step: Steps, seconds: float, thresholds: EventThresholds
     ) -> list[EventFinding]:
         """Give one finding for each reason that holds or nearly does."""
+        tracks = step.tracks
         is_lost = (tracks["track"] == NO_TRACK).any()
         for subject in self._subjects:
             subject.since_look += seconds
             if not subject.is_whole:
                 subject.hidden_seconds += seconds / 2 if is_lost else seconds
                 subject.moved_seconds += seconds / 2 if is_lost else seconds
+                if is_lost and subject.track not in tracks["track"]:  # and its id may be given again
+                    subject.track = _FORGOTTEN
         for sighting in sightings:
             self._see(sighting, thresholds)
         # Most things show nothing, and are not worth following.
         self._subjects = [subject for subject in self._subjects if self._is_of_interest(subject)]
         for subject in self._subjects:
             if not subject.is_whole:
-                subject.follow(tracks[tracks["track"] != NO_TRACK])
+                subject.follow(tracks[tracks["track"] != NO_TRACK], step.cells[0])
         return self._findings()
 
     def _is_of_interest(self, subject: _Subject) -> bool:

@@ -69,7 +69,7 @@ class LookScorer:
     def judge(self, judgement: Judgement, scored: CellScores, size: Size) -> Judgement:
         sightings, tracks = self._sightings.push(scored.step, scored.ignored), scored.step.tracks
         self._namer.step(sightings, tracks)
-        findings = self._events.step(sightings, tracks, scored.seconds, self._thresholds(scored.camera))
+        findings = self._events.step(sightings, scored.step, scored.seconds, self._thresholds(scored.camera))
         if scored.is_blind:
             return judgement
         scores, reason = self._lowered(scored), judgement.reason

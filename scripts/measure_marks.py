@@ -47,8 +47,10 @@ class Trial:
         return vadkit.train(store, labels=file, model=model, out=self._new(), progress=False).path
 
     def detect(self, run: Path, videos: Iterable[str]) -> tuple[Path, list[dict[str, Any]]]:
+        """Faults are left out: another room is a turned camera, which would count as finding whatever happens there."""
         out = self._new()
-        return out, vadkit.detect(run, self._part(videos), out=out, excerpts=False, **self._options)["incidents"]
+        found = vadkit.detect(run, self._part(videos), out=out, excerpts=False, **self._options)["incidents"]
+        return out, [each for each in found if each["kind"] != "fault"]
 
     def retrain(self, run: Path, detections: Path, marks: Iterable[str]) -> tuple[Path, float]:
         """Give the new run, and its seconds of CPU."""

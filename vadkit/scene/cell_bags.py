@@ -96,7 +96,7 @@ def _steps(part: VideoPart, models: CameraModels) -> Iterator[StepInputs]:
 def _bag(part: VideoPart, models: CameraModels) -> CellBag:
     """Keep every step of a short video. Of a long one, keep the liveliest and the most unusual of each stretch."""
     best: dict[tuple[int, str], tuple[float, int, PromisingCells]] = {}
-    for index, (scored, inputs) in enumerate(_steps(part, models)):
+    for index, (scored, inputs, _) in enumerate(_steps(part, models)):
         stretch = index if len(part) <= _MOST_STEPS else index * (_MOST_STEPS // 2) // len(part)
         cells = PromisingCells.among(inputs, scored.map)
         for quality, merit in (("lively", _liveliness(inputs).max()), ("unusual", scored.map.max())):

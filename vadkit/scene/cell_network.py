@@ -13,6 +13,7 @@ import numpy as np
 from vadkit._runtime.settings import check_fields, require
 from vadkit.data.features import cells as layout
 from vadkit.scene.camera_scorer import CellScores
+from vadkit.scene.recent_looks import RecentLooks
 
 Item = TypeVar("Item")
 
@@ -23,6 +24,7 @@ _SHARE_AS_SPEED, _COLOUR_AS_LOOK, _MEAN_AS_SPEED = 0.2, 4, 4  # so that weight d
 # A cell's inputs are its motion, the whole picture's and its signals; the same of the neighbouring steps; its looks.
 _MOTION_DIM, _WHOLE_PICTURE_DIM, _LOOKS_DIM = 14, 3, 10
 SPEED_INPUT, UNFOLLOWED_INPUT = 0, 6
+DROP_INPUT = 9  # the downward speed, over the larger square
 MOTION_INPUTS, LOOK_INPUTS = slice(0, _MOTION_DIM), slice(-_LOOKS_DIM, None)
 
 
@@ -131,6 +133,7 @@ class Neighbours(Generic[Item]):
 class StepInputs(NamedTuple):
     scored: CellScores
     inputs: np.ndarray  # (rows, columns, inputs)
+    looks: RecentLooks = RecentLooks()  # only a model that heeds marks follows them
 
 
 class InputMaker:

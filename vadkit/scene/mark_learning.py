@@ -40,7 +40,7 @@ def _cells_within(marked: MarkedPart, grid: tuple[int, int]) -> np.ndarray:
 
 def _bag(marked: MarkedPart, steps: Sequence[StepInputs], cells: np.ndarray) -> CellBag:
     chosen = []
-    for scored, inputs in steps:
+    for scored, inputs, _ in steps:
         chosen.append(PromisingCells.among(inputs.reshape(scored.map.size, -1)[cells], scored.map.flat[cells]))
     return CellBag.of(int(marked.kind == "event"), chosen)
 
@@ -51,7 +51,8 @@ def _examples(marked: MarkedPart, step: StepInputs, cells: np.ndarray) -> Exampl
     cells = cells[strength[cells] > floor]
     excess = strength[cells] / floor if marked.kind == "normal" else np.zeros(len(cells), np.float32)
     cameras = np.full(len(cells), camera_code(step.scored.camera))
-    return Examples(traits_of(step.inputs, cells), cameras, excess, np.full_like(excess, floor))
+    looks = step.looks.at(cells, step.scored.map.shape).astype(np.float16)
+    return Examples(traits_of(step.inputs, cells), cameras, excess, np.full_like(excess, floor), looks)
 
 
 def learn_corrections(

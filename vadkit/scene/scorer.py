@@ -15,6 +15,7 @@ from vadkit.scene.faults import FAULTS
 from vadkit.scene.look_knowledge import LookKnowledge
 from vadkit.scene.look_probe import LookProbe, ProbeReader
 from vadkit.scene.look_scorer import LookScorer
+from vadkit.scene.recent_looks import RecentLooks
 from vadkit.scene.recognition import RecognisingScorer
 from vadkit.scene.sightings import SightingReader
 
@@ -64,7 +65,7 @@ class Taught(NamedTuple):
             scores = self.probe.blend(scores, scored.by_looks)
         is_like_marks = np.zeros_like(is_like_labels)
         if self.corrections:
-            scores = self.corrections.examples.lower(scores, step.inputs, scored.camera)
+            scores = self.corrections.examples.lower(scores, step)
             raised = self.corrections.raised(by_marks, self.trust)
             is_like_marks = raised > scores
             scores = np.maximum(scores, raised)
@@ -84,7 +85,7 @@ class TaughtScorer:
     def __init__(self, taught: Taught) -> None:
         self._taught, self._inputs = taught, InputMaker()
         self._smoothing: Neighbours[tuple[StepInputs, np.ndarray]] = Neighbours()
-        self._sightings = SightingReader()
+        self._sightings, self._recent_looks = SightingReader(), RecentLooks()
         self._probe = ProbeReader(taught.probe) if taught.probe else None
 
     def push(self, scored: CellScores) -> list[StepInputs]:
@@ -94,12 +95,14 @@ class TaughtScorer:
 
     def flush(self) -> list[StepInputs]:
         due = self._smooth(self._inputs.flush())
+        self._recent_looks = RecentLooks()
         return due + [self._rescore(*three) for three in self._smoothing.flush()]
 
     def _smooth(self, steps: list[StepInputs]) -> list[StepInputs]:
         due = []
         for step in steps:
-            due += self._smoothing.push((step, self._taught.network_scores(step)))
+            self._recent_looks = self._recent_looks.after(step.scored.step)
+            due += self._smoothing.push((step._replace(looks=self._recent_looks), self._taught.network_scores(step)))
         return [self._rescore(*three) for three in due]
 
     def _rescore(self, *three: tuple[StepInputs, np.ndarray]) -> StepInputs:

@@ -2,7 +2,7 @@
 
     build/home-assistant/bin/python scripts/home_assistant_host.py FOLDER BROKER_PORT PASSWORD
 
-FOLDER holds its storage and automation.yaml. Each change of state and each notification is printed as a JSON line.
+FOLDER holds its storage and configuration.yaml. Each change of state and each notification is printed as a JSON line.
 Its usual start would add a web server, analytics and the discovery of devices, so only the parts above are set up. It
 listens on no port, installs nothing, and is refused every address but 127.0.0.1.
 """
@@ -21,7 +21,7 @@ from typing import Any
 from homeassistant import bootstrap, config_entries, core, loader
 from homeassistant.components.image import async_get_image
 from homeassistant.setup import async_setup_component
-from homeassistant.util.yaml import load_yaml
+from homeassistant.util.yaml import load_yaml_dict
 
 
 def keep_to_this_machine(event: str, arguments: tuple[Any, ...]) -> None:
@@ -44,7 +44,7 @@ async def start(folder: Path, broker: dict[str, object]) -> core.HomeAssistant:
     hass = core.HomeAssistant(str(folder))
     hass.config.skip_pip = True
     loader.async_setup(hass)
-    config = {"automation": [load_yaml(folder / "automation.yaml")]}
+    config = load_yaml_dict(folder / "configuration.yaml")
     hass.config_entries = config_entries.ConfigEntries(hass, config)
     await bootstrap.async_load_base_functionality(hass)
     hass.config.components.update(("http", "file_upload", "websocket_api"))

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import threading
 from contextlib import closing, suppress
+from itertools import repeat
 
 import pytest
 
@@ -110,6 +111,14 @@ def test_a_camera_without_its_run_is_a_fault_that_outlasts_a_restart_and_ends_wi
     assert states(alert for alert in alerts if alert["kind"] == "unusual") == ["start", "end"]
     (stored,) = Detections.read(tmp_path / "incidents").videos[end["incident"]].incidents
     assert (stored.kind, stored.end) == ("fault", pytest.approx(end["seconds"], abs=0.01))
+
+
+def test_a_camera_whose_thread_keeps_failing_is_a_fault(hall_run, hall_video, tmp_path, monkeypatch):
+    monkeypatch.setattr(camera, "waits", lambda: repeat(0.01))
+    monkeypatch.setattr(camera.WatchedCamera, "_watch", lambda _: 1 / 0)
+    with closing(ThreadWatch(write_site(tmp_path, {"gate": hall_video}, run=hall_run))) as watch:
+        (fault,) = watch.until(watch.alerts)
+    assert fault["reason"] == "camera not watched: vadkit keeps failing with ZeroDivisionError"
 
 
 def test_a_watch_starts_and_alerts_where_it_can_make_no_file(hall_run, hall_video, hook, tmp_path, monkeypatch, caplog):

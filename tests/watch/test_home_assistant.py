@@ -53,6 +53,7 @@ class HomeAssistant:
         folder.mkdir()
         blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/watch.md").read_text(), re.DOTALL)
         (folder / "automation.yaml").write_text(next(block for block in blocks if block.startswith("alias")))
+        (folder / "configuration.yaml").write_text("automation: !include automation.yaml")
         self._command = [PYTHON, "-I", ROOT / "scripts/home_assistant_host.py", folder, str(broker.port), PASSWORD]
         self.start()
 

@@ -62,6 +62,7 @@ class CameraStream:
         self._model, self._camera, self._ignored, self._is_live = model, camera, ignored, is_live
         self._tracker = Tracker(rule, identify, camera, model.lag_rows)
         self._scorer: Scorer | None = None
+        self.shows_new_view = False  # whether its latest row is unlike any that the model learnt from
         self._first_size: Size = (0, 0)
         self._live_seconds, self._has_warned = 0.0, False
         self._latest: deque[Block] = deque(maxlen=_REHEARSED_ROWS if is_live else 0)
@@ -83,7 +84,9 @@ class CameraStream:
             for row, (seconds, has_gap) in enumerate(zip(block.seconds.tolist(), block.gaps.tolist(), strict=True)):
                 end = starts[row] + seconds
                 waiting.append(Step(starts[row], end, frames[row], frames[row + 1], 0.0, is_before_gap=has_gap))
-            for judgement in self._due(self._scorer.push(block)):
+            share_before, judgements = self._scorer.unfamiliar_share, self._scorer.push(block)
+            self.shows_new_view = self._scorer.unfamiliar_share > share_before or self._scorer.unfamiliar_share == 1
+            for judgement in self._due(judgements):
                 yield self._track(waiting.popleft(), judgement, block.size)
         if self._scorer and waiting:
             for judgement in self._due(self._scorer.finish()):

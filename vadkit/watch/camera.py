@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 STUCK_SECONDS = 120.0  # on one piece of footage, after which the watch has hung
 _BEHIND_SECONDS = 30.0  # for which dropped footage shows in the state
+_REPEATED_ERRORS = 3
 _RATE_HOURS, _LEAST_RATE_SECONDS = 24, 60.0  # of footage, over which false alarms are counted
 
 
@@ -78,6 +79,7 @@ class WatchedCamera:
         self._reporter = IncidentReporter(self.recent, archive, alerts)
         self._stream: CameraStream | None = None  # which outlives each connection
         self._busy_since: float | None = None
+        self._errors: deque[tuple[float, str]] = deque(maxlen=_REPEATED_ERRORS)
         self._stopping = threading.Event()
 
     @property
@@ -123,8 +125,15 @@ class WatchedCamera:
         return since is not None and not may_wait and time.monotonic() - since > STUCK_SECONDS
 
     @property
-    def is_unfamiliar(self) -> bool:
-        return self._stream is not None and self._stream.is_unfamiliar
+    def shows_new_view(self) -> bool:
+        return self._stream is not None and self._stream.shows_new_view
+
+    @property
+    def repeated_error(self) -> str | None:
+        """The kind of error with which its thread keeps starting again, though some footage may get through."""
+        errors = list(self._errors)
+        is_repeated = len(errors) == _REPEATED_ERRORS and time.monotonic() - errors[0][0] < STUCK_SECONDS
+        return errors[-1][1] if is_repeated else None
 
     def _run(self) -> None:
         self._announce()
@@ -138,6 +147,7 @@ class WatchedCamera:
                     return log.error("%s", self.failure)
                 except Exception as error:  # nobody is there to start it again
                     log.error("%s: starts again after %s", self.name, describe(error))
+                    self._errors.append((time.monotonic(), type(error).__name__))
                 finally:
                     self._busy_since = None
                 if self._stopping.wait(pause):

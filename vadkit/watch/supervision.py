@@ -164,6 +164,8 @@ class CameraSupervisor:
     def _outage_cause(self, camera: WatchedCamera, quiet_seconds: float) -> str | None:
         if camera.failure:
             return camera.failure
+        if error := camera.repeated_error:
+            return f"vadkit keeps failing with {error}"
         if camera.state == "stopped" or not camera.source.is_stream:
             return None
         if camera.source.trouble and quiet_seconds >= self.settings.down_seconds:
@@ -196,7 +198,7 @@ class CameraSupervisor:
             kept_since=None if kept_since is None else time_of_day(kept_since),
             false_alarms_asked=asked if choice.settings.threshold is None else None,
             false_alarms_given=None if given is None else round(given, 2),
-            not_yet_seen=["this view", *unseen] if camera.is_unfamiliar else unseen,
+            not_yet_seen=["this view", *unseen] if camera.shows_new_view else unseen,
             reconnections=camera.source.reconnections,
             dropped_seconds=round(camera.source.dropped_seconds),
         )

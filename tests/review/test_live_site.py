@@ -15,6 +15,7 @@ from vadkit.data.detections.site_state import read_status
 from vadkit.data.labels.marks import read_marks
 
 IDLE = "one('main').ariaBusy !== 'true'"
+HAS_ENDED = "!one('#heading').textContent.includes('still going on')"
 
 
 @pytest.fixture(scope="session")
@@ -57,7 +58,8 @@ def test_a_guards_shift(page, watch, request):
 
         open_an_incident(page, server, "yard")
         under_review = page.js("one('#stage').dataset.incident")
-        page.until("one('incident-player').now > Number(one('#stage').dataset.start) + 6", seconds=200)
+        page.until(HAS_ENDED)
+        page.until("one('incident-player').now > Number(one('#stage').dataset.end) - 1")
         assert page.js("one('video').videoWidth") == 360
         stills = page.js("all('.still').map((each) => each.textContent)")
         assert len(set(stills)) == len(stills) > 0
@@ -75,13 +77,14 @@ def test_a_guards_shift(page, watch, request):
         watch.process.kill()
         page.until("all('.camera.unwatched').length === 3 && document.title.startsWith('⚠')")
         page.js("scrollTo(0, 0)")
+        page.keep_picture(f"{request.node.name}-killed")
 
 
 @matrix()
 def test_corrections_reach_the_watch_and_are_taken_back(page, watch, walkway_run):
     with vadkit.serve_review(watch.out) as server:
         open_an_incident(page, server, "gate")
-        page.until("!one('#heading').textContent.includes('still going on')", seconds=200)
+        page.until(HAS_ENDED)
         page.point("#confirm")
         page.until(IDLE)
         page.point("[data-post=train]")

@@ -8,6 +8,34 @@ validation:
 theme:
   name: readthedocs
   highlightjs: false  # it would come from another host
+nav:
+  - Start:
+      - Overview: index.md
+      - start.md
+      - CHANGELOG.md
+  - Guides:
+      - detection.md
+      - words.md
+      - review.md
+      - watch.md
+      - extraction.md
+      - clusters.md
+      - training.md
+      - datasets.md
+      - tables.md
+      - paper.md
+      - plugins.md
+  - Reference:
+      - scene.md
+      - footage.md
+      - detectors.md
+      - evaluation.md
+      - benchmarks.md
+      - formats.md
+      - python.md
+      - API: reference.md
+      - development.md
+      - licence.md
 hooks:
   - scripts/generate_pages.py
 plugins:

@@ -25,6 +25,8 @@ def reference() -> str:
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     readme = (ROOT / "README.md").read_text().replace("](docs/", "](").replace("](LICENSE)", "](licence.md)")
     licence = "# Licence\n\n" + (ROOT / "LICENSE").read_text()
-    for name, content in {"index.md": readme, "reference.md": reference(), "licence.md": licence}.items():
+    changelog = (ROOT / "CHANGELOG.md").read_text().replace("](docs/", "](")
+    pages = {"index.md": readme, "CHANGELOG.md": changelog, "reference.md": reference(), "licence.md": licence}
+    for name, content in pages.items():
         files.append(File.generated(config, name, content=content))
     return files

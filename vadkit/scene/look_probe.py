@@ -1,12 +1,14 @@
 """What video labels teach of the looks: a linear model that starts from the events' words.
 
-It reads the mean of the latest looks. A whole picture's embedding says much about the room and little about the event,
-so the embeddings count only where videos of other cameras bear them out, and the model only where motion falls short.
+It reads the best of the latest looks. Held-out videos, of other cameras where there are any, decide how far it goes:
+one event's words as they are, a learnt mix of the words, or the embeddings too. They also decide its share of the
+score, which is none where the motion does as well alone.
 """
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -27,18 +29,20 @@ class ProbeConfig:
     struggle_scale: float = 15.0
     embedding_scales: tuple[float, ...] = (0.0, 10.0)  # that are tried
     lowest_margin: float = -0.06
-    inverse_penalty: float = 0.3
-    window_looks: int = 7
-    window_steps: int = 20
-    most_windows: int = 80  # of a video
-    searches: int = 2  # for each video's highest window
+    inverse_penalty: float = 0.03
+    best_looks: int = 2  # whose mean counts
+    window_steps: int = 20  # for which a look counts
+    most_looks: int = 80  # of a video
+    searches: int = 2  # for each video's best looks
     folds: int = 10
-    shares: tuple[float, ...] = (0.0, 0.25, 0.5, 0.7, 0.85)  # of the score that are tried; the rest is the motion's
+    shares: tuple[float, ...] = (0.25, 0.5, 0.7, 0.85)  # of the score that are tried; the rest is the motion's
     clear_gain: float = 0.03  # of video AUC; looks come seldom, so they blur when an event happens
+    learning_gain: float = 0.01  # by which a freer model must beat a simpler one
     lowest_score: float = 0.02  # of a cell, below which its odds mean nothing
 
 
 PROBE = ProbeConfig()
+Learner = Callable[[Sequence[np.ndarray], np.ndarray], np.ndarray]  # from bags and their labels to weights
 
 
 def _inputs(vocabulary: Vocabulary, sighting: Sighting) -> np.ndarray:
@@ -46,9 +50,9 @@ def _inputs(vocabulary: Vocabulary, sighting: Sighting) -> np.ndarray:
     return np.hstack([PROBE.margin_scale * margins, PROBE.struggle_scale * sighting.struggle, sighting.vector])
 
 
-def _window(values: Sequence[np.ndarray] | Sequence[float]) -> np.ndarray:
-    """Average as if one usual look were among them, so that evidence grows with the looks."""
-    return np.sum(values, axis=0) / (len(values) + 1)
+def _best(evidence: Sequence[float] | np.ndarray) -> float:
+    """A look that is missing counts as a usual one."""
+    return float(np.sort(evidence)[-PROBE.best_looks :].sum() / PROBE.best_looks)
 
 
 def _log_odds(scores: np.ndarray) -> np.ndarray:
@@ -83,7 +87,7 @@ class ProbeReader:
 
     def __init__(self, probe: LookProbe) -> None:
         self._probe, self._step = probe, 0
-        self._recent: deque[tuple[int, float]] = deque(maxlen=PROBE.window_looks)
+        self._recent: deque[tuple[int, float]] = deque()
 
     def push(self, sightings: Sequence[Sighting]) -> float:
         probe = self._probe
@@ -92,32 +96,37 @@ class ProbeReader:
             if sighting.kind is not LookKind.EMPTY:
                 evidence = (_inputs(probe.vocabulary, sighting) - probe.usual) @ probe.weights
                 self._recent.append((self._step, float(evidence)))
-        return float(_window([value for step, value in self._recent if self._step - step < PROBE.window_steps]))
+        while self._recent and self._step - self._recent[0][0] >= PROBE.window_steps:
+            self._recent.popleft()
+        return _best([evidence for _, evidence in self._recent])
 
 
-def _windows(looks: Sequence[tuple[int, np.ndarray]], usual: np.ndarray, events: int) -> np.ndarray:
-    """Give (windows, inputs) for one video: of a long one, those that are most like an event and some others."""
-    windows = []
-    for end, (now, _) in enumerate(looks, 1):
-        if end == len(looks) or looks[end][0] > now:
-            latest = looks[max(0, end - PROBE.window_looks) : end]
-            windows.append(_window([inputs - usual for step, inputs in latest if now - step < PROBE.window_steps]))
-    stacked = np.array(windows or [np.zeros_like(usual)], np.float32)
-    half = PROBE.most_windows // 2
-    highest = np.argsort(-stacked[:, :events].max(axis=1))[:half]
-    return stacked[sorted({*highest.tolist(), *evenly(range(len(stacked)), half)})]
+def _bag(part: VideoPart, vocabulary: Vocabulary) -> np.ndarray:
+    """Give (looks, inputs). Of a long video, keep those that are most like an event, and some others."""
+    events, half = len(vocabulary.events), PROBE.most_looks // 2
+    looks = np.array([_inputs(vocabulary, sighting) for _, sighting in sightings_in(part)], np.float32)
+    looks = looks.reshape(-1, events + 1 + vocabulary.ordinary.shape[1])
+    highest = np.argsort(-looks[:, :events].max(axis=1))[:half]
+    return looks[sorted({*highest.tolist(), *evenly(range(len(looks)), half)})]
 
 
-def _fit(bags: Sequence[np.ndarray], labels: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """Give the weights that tell the videos apart by their highest windows."""
+def _fit(scales: np.ndarray, bags: Sequence[np.ndarray], labels: np.ndarray) -> np.ndarray:
+    """Give the weights that tell the videos apart by their best looks."""
     from sklearn.linear_model import LogisticRegression  # slow to load, and scoring does without it
 
-    chosen = np.array([bag.mean(axis=0) for bag in bags])
+    chosen = np.array([bag.sum(axis=0) / max(1, len(bag)) for bag in bags])
     for _ in range(PROBE.searches):
         model = LogisticRegression(C=PROBE.inverse_penalty, class_weight="balanced", max_iter=300)
         weights = model.fit(chosen * scales, labels).coef_[0] * scales
-        chosen = np.array([bag[(bag @ weights).argmax()] for bag in bags])
+        best = (bag[np.argsort(bag @ weights)[-PROBE.best_looks :]] for bag in bags)
+        chosen = np.array([looks.sum(axis=0) / PROBE.best_looks for looks in best])
     return weights.astype(np.float32)
+
+
+def _choose_event(events: int, bags: Sequence[np.ndarray], labels: np.ndarray) -> np.ndarray:
+    """Give the weights that read only the event whose words tell the videos apart best."""
+    aucs = [_auc(np.array([_best(bag[:, event]) for bag in bags]), labels) for event in range(events)]
+    return (np.arange(bags[0].shape[1]) == np.argmax(aucs)).astype(np.float32)
 
 
 def _folds(parts: Sequence[VideoPart], labels: np.ndarray) -> np.ndarray:
@@ -132,48 +141,39 @@ def _auc(peaks: np.ndarray, labels: np.ndarray) -> float:
     return float(np.mean(np.sign(peaks[labels == 1, None] - peaks[labels == 0]) + 1) / 2)
 
 
-def learn_probe(parts: Sequence[VideoPart], by_motion: np.ndarray, vocabulary: Vocabulary) -> LookProbe | None:
-    """`by_motion` is each video's highest held-out score. Give None unless the looks clearly improve on it."""
-    labels = np.array([part.label for part in parts])
-    motion = _log_odds(by_motion)
-    best, to_beat = None, _auc(motion, labels) + PROBE.clear_gain
-    if to_beat >= 1:
-        return None
-    looks = [
-        [(step, _inputs(vocabulary, each).astype(np.float16)) for step, each in sightings_in(part)] for part in parts
-    ]
-    normal = [
-        np.mean([inputs for _, inputs in own], axis=0, dtype=np.float32)
-        for own, part in zip(looks, parts, strict=True)
-        if own and not part.label
-    ]
-    if not normal:
-        return None
-    usual, events = np.mean(normal, axis=0), len(vocabulary.events)
-    bags, folds = [_windows(own, usual, events) for own in looks], _folds(parts, labels)
-    for embedding_scale in PROBE.embedding_scales:
-        scales = np.where(np.arange(len(usual)) <= events, 1, embedding_scale)
-        peaks = _held_out_peaks(bags, labels, folds, scales)
-        # On the scale of the motion's odds, so that a share means what it says.
-        gain = max(motion.std(), 0.5) / max(peaks.std(), 1e-6)
-        bias = motion.mean() - gain * peaks.mean()
-        for share in PROBE.shares[1:]:
-            auc = _auc((1 - share) * motion + share * gain * peaks, labels)
-            if auc > to_beat:
-                best, to_beat = (scales, gain, np.array([bias, share], np.float32)), auc
-    if best is None:
-        return None
-    scales, gain, mixing = best
-    return LookProbe(vocabulary, usual, np.float32(gain) * _fit(bags, labels, scales), mixing)
-
-
-def _held_out_peaks(
-    bags: Sequence[np.ndarray], labels: np.ndarray, folds: np.ndarray, scales: np.ndarray
-) -> np.ndarray:
+def _held_out_peaks(learn: Learner, bags: Sequence[np.ndarray], labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
     peaks = np.zeros(len(bags))
     for fold in np.unique(folds):
         others = np.flatnonzero(folds != fold)
         if len(set(labels[others])) == 2:
-            weights = _fit([bags[index] for index in others], labels[others], scales)
-            peaks[folds == fold] = [(bags[index] @ weights).max() for index in np.flatnonzero(folds == fold)]
+            weights = learn([bags[index] for index in others], labels[others])
+            peaks[folds == fold] = [_best(bags[index] @ weights) for index in np.flatnonzero(folds == fold)]
     return peaks
+
+
+def learn_probe(parts: Sequence[VideoPart], by_motion: np.ndarray, vocabulary: Vocabulary) -> LookProbe | None:
+    """`by_motion` is each video's highest held-out score. Give None unless the looks clearly improve on it."""
+    labels, motion = np.array([part.label for part in parts]), _log_odds(by_motion)
+    to_beat = _auc(motion, labels) + PROBE.clear_gain
+    if to_beat >= 1:
+        return None
+    bags = [_bag(part, vocabulary) for part in parts]
+    normal = [bag.mean(axis=0) for bag, label in zip(bags, labels, strict=True) if len(bag) and not label]
+    if not normal:
+        return None
+    usual, events, folds = np.mean(normal, axis=0), len(vocabulary.events), _folds(parts, labels)
+    bags = [bag - usual for bag in bags]
+    learners: list[Learner] = [partial(_choose_event, events)]
+    for scale in PROBE.embedding_scales:
+        learners.append(partial(_fit, np.where(np.arange(len(usual)) <= events, 1, scale)))
+    probe = None
+    for learn in learners:
+        peaks = _held_out_peaks(learn, bags, labels, folds)
+        # On the scale of the motion's odds, so that a share means what it says.
+        gain = max(motion.std(), 0.5) / max(peaks.std(), 1e-6)
+        aucs = [_auc((1 - share) * motion + share * gain * peaks, labels) for share in PROBE.shares]
+        if max(aucs) > to_beat:
+            mixing = np.array([motion.mean() - gain * peaks.mean(), PROBE.shares[np.argmax(aucs)]], np.float32)
+            probe = LookProbe(vocabulary, usual, np.float32(gain) * learn(bags, labels), mixing)
+            to_beat = max(aucs) + PROBE.learning_gain
+    return probe

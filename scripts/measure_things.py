@@ -57,8 +57,8 @@ EVENT_CLIPS = {
 
 
 class Bench:
-    def __init__(self, data: Path, stores: Path, work: Path) -> None:
-        self.data, self._stores, self.work = data, stores, work
+    def __init__(self, data: Path, stores: Path, work: Path, overlays: Sequence[str]) -> None:
+        self.data, self._stores, self.work, self.overlays = data, stores, work, overlays
 
     def store(self, name: str) -> Features:
         videos = self.data / name / "videos"
@@ -202,7 +202,7 @@ def _frames(video: Path, start: float) -> list[np.ndarray]:
     return frames
 
 
-def measure_weather(bench: Bench, overlays: Sequence[str] = ("none", *OVERLAYS)) -> None:
+def measure_weather(bench: Bench) -> None:
     cameras, ped2 = bench.store("cameras"), bench.store("ucsd-ped2")
     needed = {clip[0] for clip in (*ORDINARY_CLIPS, *EVENT_CLIPS.values())}
     runs = {camera: bench.learn(cameras, learnt) for camera, learnt, _ in divide(cameras) if camera in needed}
@@ -219,7 +219,7 @@ def measure_weather(bench: Bench, overlays: Sequence[str] = ("none", *OVERLAYS))
         steps = predictors[camera].stream(frames, WEATHER_FPS)
         return [incident.reason or "" for incident in itertools.chain.from_iterable(step.opened for step in steps)]
 
-    for overlay in overlays:
+    for overlay in bench.overlays:
         raised = [(clip[0], found) for clip in ORDINARY_CLIPS if (found := reasons(overlay, *clip))]
         events = {what: reasons(overlay, *clip) for what, clip in EVENT_CLIPS.items()}
         print(
@@ -243,11 +243,12 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--stores", type=Path, required=True)
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
+    parser.add_argument("--overlays", nargs="+", choices=["none", *OVERLAYS], default=["none", *OVERLAYS])
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as work:
         for name in options.only:
-            MEASURES[name](Bench(options.data, options.stores, Path(work)))
+            MEASURES[name](Bench(options.data, options.stores, Path(work), options.overlays))
 
 
 if __name__ == "__main__":

@@ -110,3 +110,13 @@ def test_stored_seeds_give_their_figures_and_their_scores(third):
     assert vadkit.eval.evaluate_run("seeds")["auc"] == pytest.approx(np.mean([run.metrics["auc"] for run in stored]))
     vadkit.detect("seeds", "scene-store", out="new", excerpts=False, progress=False)
     np.testing.assert_allclose(np.load("new/scores/normal/3.npy")[::16], stored[0].scores["normal/3"][:, 0], atol=1e-5)
+
+
+def test_stored_looks_and_a_run_that_keeps_its_words_give_their_events_without_the_network(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(VERSION_1.with_name("4"), tmp_path / "samples"))
+    for features in ("things-store", "things-release"):
+        assert vadkit.release.verify(features, progress=False)["failed"] == {}
+    assert len(vadkit.open_features("things-store").steps("normal/gate/a").looks) == 7
+    found = vadkit.detect("things-run", "things-release", out="found", excerpts=False, progress=False)["incidents"]
+    assert [(row["reason"], row["start"]) for row in found] == [("a person is down", 2.0), ("a ladder", 7.2)]
+    assert [row["score"] for row in found] == pytest.approx([0.98601, 0.97227], abs=1e-4)

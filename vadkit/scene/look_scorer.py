@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -24,6 +25,9 @@ STRANGER = "not seen here before"
 class LookScoreConfig:
     nuisance_odds: float = 0.3  # the factor for what the network took for light or weather
     waiting_odds: float = 0.3  # and for staying, where people stand
+    unseen_weight: float = 0.1  # of a signal that no look bears out
+    likeness_margin: float = -0.005  # by which a look bears one out
+    likeness_seconds: float = 30.0  # and for how long
     upright: float = 1.2  # the height over the width, in pixels, of a thing that stands
     stranger_score: float = 0.62  # of a thing that two looks took for a kind which the camera has never seen
     stranger_range: float = 0.06  # which its most unusual cell adds
@@ -35,6 +39,10 @@ LOOK_SCORES = LookScoreConfig()
 def _in_pixels(box: np.ndarray, size: Size) -> Box | None:
     left, top, right, bottom = np.rint(box * np.tile(size, 2)).astype(int).tolist()
     return Box(left, top, max(1, right - left), max(1, bottom - top)) if all(size) else None
+
+
+def _times_odds(scores: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    return scores * factors / (1 + scores * (factors - 1))
 
 
 def _marked(boxes: list[np.ndarray], grid: tuple[int, ...]) -> np.ndarray:
@@ -64,15 +72,20 @@ class LookScorer:
     def interrupt(self) -> None:
         """The tracks of what follows are numbered anew."""
         self._sightings = SightingReader()
+        self._seconds_since_like = np.full(len(self._vocabulary.events), np.inf)  # a look was like each event
         self._namer, self._events = ThingNamer(self._vocabulary), EventWatcher(self._vocabulary)
 
     def judge(self, judgement: Judgement, scored: CellScores, size: Size) -> Judgement:
         sightings, tracks = self._sightings.push(scored.step, scored.ignored), scored.step.tracks
         self._namer.step(sightings, tracks)
         findings = self._events.step(sightings, scored.step, scored.seconds, self._thresholds(scored.camera))
+        self._seconds_since_like += scored.seconds
+        for sighting in sightings:
+            self._seconds_since_like[self._vocabulary.margins(sighting.vector) > LOOK_SCORES.likeness_margin] = 0
         if scored.is_blind:
             return judgement
-        scores, reason = self._lowered(scored), judgement.reason
+        scored = self._without_unseen_signals(scored)
+        scores, reason = self._lowered(scored), scored.reason
         if (is_stranger := self._find_strangers(scored)).any():
             # Its highest cell stays the highest, so that the incident points at it and not at a corner of its box.
             lift = LOOK_SCORES.stranger_range * scores / max(scores[is_stranger].max(), 1e-6)
@@ -96,6 +109,23 @@ class LookScorer:
             event_score=max(confirmed, default=None),
         )
 
+    def _without_unseen_signals(self, scored: CellScores) -> CellScores:
+        signals, is_recent = self._signals, self._seconds_since_like < LOOK_SCORES.likeness_seconds
+        seen = {None, *(event.thing for event in compress(self._vocabulary.events, is_recent))}
+        unseen = [place for place, kind in enumerate(signals.kinds) if kind.seen_as not in seen]
+        if not scored.signals[..., unseen].any():
+            return scored
+        lowered = scored.signals.copy()
+        lowered[..., unseen] *= LOOK_SCORES.unseen_weight
+        before, after = signals.weighed(scored.signals), signals.weighed(lowered)
+        factors = (after.max(axis=-1) + 1e-6) / (before.max(axis=-1) + 1e-6)
+        is_by_signal = scored.reason in (kind.reason for kind in signals.kinds)  # and not by labels or marks
+        return scored._replace(
+            map=scored.map if self._has_labels else _times_odds(scored.map, factors),
+            signals=lowered,
+            reason=signals.reason(after) if is_by_signal else scored.reason,
+        )
+
     def _lowered(self, scored: CellScores) -> np.ndarray:
         scores, named = scored.map, self._namer.named
         if not named:
@@ -108,7 +138,7 @@ class LookScorer:
         if nuisances := [thing.box for thing in named if thing.is_nuisance]:
             is_thing = _marked([thing.box for thing in named if thing.name], grid)
             factors[_marked(nuisances, grid) & ~is_thing] = LOOK_SCORES.nuisance_odds
-        return scores * factors / (1 + scores * (factors - 1))
+        return _times_odds(scores, factors)
 
     def _find_strangers(self, scored: CellScores) -> np.ndarray:
         names = self._strangers(scored.camera) if not self._has_labels and scored.camera is not None else frozenset()

@@ -168,14 +168,18 @@ def test_lost_cells_are_named_and_made_again_and_no_video_takes_their_name(site,
     assert list(vadkit.open_features(store)) == ["still", "walk"]
 
 
-def test_motion_gives_the_measured_cells_without_torch(site, tmp_path):
-    program = (
-        "import sys, vadkit; vadkit.extract.extract_features(sys.argv[1], backbone='motion', out=sys.argv[2]);"
-        "assert 'torch' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", program, site / "videos", tmp_path], check=True)
-    motion, scene = vadkit.open_features(tmp_path), vadkit.open_features(site / "store")
-    np.testing.assert_array_equal(motion.cells("walk"), scene.cells("walk")[..., : layout.MEASURED_DIM])
+def test_motion_gives_the_measured_cells_and_incidents_without_torch(site, tmp_path):
+    program = """
+import sys, vadkit
+vadkit.extract.extract_features(sys.argv[1], backbone="motion", out="store")
+open("labels.csv", "w").write("video,label,split\\nwalk,0,train\\nstill,0,train")
+vadkit.train("store", labels="labels.csv", out="run")
+vadkit.detect("run", sys.argv[1], excerpts=False)
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program, site / "videos"], check=True, cwd=tmp_path)
+    motion, scene = vadkit.open_features(tmp_path / "store"), vadkit.open_features(site / "store")
+    np.testing.assert_array_equal(motion.cells("walk"), scene.cells("walk"))
     np.testing.assert_array_equal(motion["walk"], scene["walk"][..., -SUMMARY_DIM:])
     with pytest.raises(vadkit.VadkitError, match="has no network"):
-        extract(site / "videos", tmp_path, backbone="motion")
+        extract(site / "videos", tmp_path / "store", backbone="motion")

@@ -44,6 +44,7 @@ class Signal(ABC):
     scaling: ClassVar[Scaling]
     needs_a_thing: ClassVar[bool] = True  # whether it counts for less where no thing is followed
     is_about_staying: ClassVar[bool] = False  # so that it counts for less on people who stand and wait
+    seen_as: ClassVar[str | None] = None  # an event's thing: where there are looks, one must be a little like it
     is_tied_to_background: ClassVar[bool] = False  # whether each background gets an instance of its own
 
     @abstractmethod

@@ -35,6 +35,7 @@ class HazeConfig:
 class Haze(Signal):
     reason = "smoke or haze"
     scaling = Scaling(least=0.1)
+    seen_as = "smoke"  # a beam that washes out the ground is hazy too
     is_tied_to_background = True
     config = HazeConfig()
 

@@ -79,6 +79,6 @@ PEERS = {"usual": usual, "channels-last": channels_last, "torch.compile": compil
 
 def features_by_peer(network: Network, clip: np.ndarray, crops: int) -> np.ndarray:
     """Map uint8 (16, height, width, 3) to (1, crops, dim). One crop is the centre."""
-    views = reference_recipe.ten_crops(clip)
+    views = reference_recipe.ten_crops(clip) if crops == 10 else reference_recipe.centre_crop(clip)
     with torch.no_grad():
-        return network(views if crops == 10 else views[4:5]).cpu().numpy()[None]
+        return network(views).cpu().numpy()[None]

@@ -36,10 +36,20 @@ def read_clips(video: Path) -> Iterator[np.ndarray]:
         yield reader.get_batch([min(start + step, len(reader) - 1) for step in range(16)]).asnumpy()
 
 
+def normalised(clip: np.ndarray, size: tuple[int, int] = (340, 256)) -> Tensor:
+    """Map a clip to float (16, 3, *size)."""
+    frames = transforms.resize(torch.from_numpy(clip).permute(0, 3, 1, 2).float(), list(size), antialias=True)
+    return (frames / 255 - 0.45) / 0.225
+
+
+def centre_crop(clip: np.ndarray) -> Tensor:
+    """Map a clip to float (1, 3, 16, 224, 224)."""
+    return transforms.center_crop(normalised(clip), [224, 224])[None].transpose(1, 2).contiguous()
+
+
 def ten_crops(clip: np.ndarray, size: tuple[int, int] = (340, 256)) -> Tensor:
     """Map a clip to float (10, 3, 16, 224, 224)."""
-    frames = transforms.resize(torch.from_numpy(clip).permute(0, 3, 1, 2).float(), list(size), antialias=True)
-    crops = torch.stack(transforms.ten_crop((frames / 255 - 0.45) / 0.225, [224, 224]))
+    crops = torch.stack(transforms.ten_crop(normalised(clip, size), [224, 224]))
     # In torch's standard layout: left as decoded, they would switch the whole model to channels last.
     return crops.transpose(1, 2).contiguous()
 

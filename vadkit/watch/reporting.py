@@ -65,6 +65,8 @@ class IncidentReporter:
     def _save(self, evidence: Evidence, incident: Incident, loaded: LoadedRun) -> Incident:
         """Enter it in the folder, and give it with those of its files that are there."""
         footage, files = evidence.record(incident, loaded)
+        if incident.id in self._recent.evidence and not evidence.is_full:
+            footage.features = []  # a training may be reading the folder, so they are stored once they stop growing
         rows, source = [each.row for each in evidence.moments], f"for {footage.camera}, {loaded.threshold_source}"
         self._archive.enter(
             footage,

@@ -45,7 +45,7 @@ class Page:
         return self.driver.execute_script(f"{_NAMES} return {expression}")
 
     def until(self, expression, seconds=60):
-        return WebDriverWait(self.driver, seconds, 0.1).until(lambda _: self.js(expression), expression)
+        return WebDriverWait(self.driver, seconds, seconds / 400).until(lambda _: self.js(expression), expression)
 
     def texts(self, css):
         return self.js(f"all({css!r}).filter((each) => each.checkVisibility()).map((each) => each.textContent)")

@@ -85,7 +85,7 @@ def test_corrections_reach_the_watch_and_are_taken_back(page, watch, walkway_run
     with vadkit.serve_review(watch.out) as server:
         open_an_incident(page, server, "gate")
         page.until(HAS_ENDED)
-        page.point("#confirm")
+        page.point("#reject")
         page.until(IDLE)
         page.point("[data-post=train]")
         page.until("one('[data-post=use-run], #learning > .warning')", seconds=400)

@@ -4,6 +4,7 @@ import io
 import re
 import threading
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import av
 import msgspec
@@ -93,3 +94,9 @@ def test_an_h265_excerpt_is_served_as_webm(client, folder):
     with av.open(io.BytesIO(client.get("/media/camera.mp4?part=1").data)) as part:
         shown = {frame_number(frame.to_ndarray(format="rgb24")): frame.time for frame in part.decode(video=0)}
     assert shown == {number: pytest.approx(number / 25 - 6) for number in range(150, 175, 2)}
+
+
+def test_the_stored_sample_of_adjustments_opens():
+    gate = read_adjustments(Path(__file__).parents[1] / "formats" / "4" / "adjustments")["gate"]
+    assert (gate.runs, gate.ignore) == (["/site/runs/gate-marked"], [(0, 0, 400, 40)])
+    assert gate.keep[0][1].isoformat() == "2026-03-01T14:05:10+01:00"

@@ -115,8 +115,8 @@ def detect(
         if not recordings:
             raise VadkitError(next(iter(inputs.failed.values()), f"{inputs.store.path}: holds no finished video."))
         _warn_of_unfamiliar(recordings, inputs)
-        events = evaluate_recordings(recordings, inputs.store, as_paths(labels), chosen.rule) if labels else None
-        summary = {**_summary(predictor, chosen, inputs), "events": events}
+        figures = evaluate_recordings(recordings, inputs.store, as_paths(labels), chosen.rule) if labels else None
+        summary = {**_summary(predictor, chosen, inputs), "events": figures}
         scored = footage_of(recordings, inputs, folder, summary["run"], summary["threshold"])
         return add_results(
             detections, scored, summary, given=paths, maps=map_files, excerpts=excerpts, progress=progress

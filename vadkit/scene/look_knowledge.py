@@ -25,6 +25,8 @@ class KnowledgeConfig:
         (VEHICLES, PEOPLE, 4),
         (frozenset({"a bicycle"}), PEOPLE, 50),
     )
+    mistaken_share: float = 0.01  # of those looks, which may be taken for a stranger by mistake
+    doubtful_lead: float = 0.01  # if by no more than this cosine
     moments_shown: int = 3
     weak_share: float = 0.1  # of the normal looks: a phrase that so many match cannot tell an event
     weak_looks: int = 3  # the fewest that can say so
@@ -75,10 +77,16 @@ class LookKnowledge(NamedTuple):
         """Name the kinds of thing that the camera has never seen, where it has seen enough of another."""
         known = KnownLooks.join([self.normal.of_camera(camera), self.false_alarms])
         vectors = known.vectors[known.facts[:, 0] != LookKind.WHOLE].astype(np.float32)
-        names = [self.vocabulary.names[phrase] for phrase in (vectors @ self.vocabulary.ordinary.T).argmax(axis=1)]
+        leads: list[tuple[str, float]] = []
+        for vector in vectors:
+            (name, best), (_, second), *_ = self.vocabulary.likeness_by_name(vector).items()
+            leads.append((name, best - second))
         strangers: frozenset[str] = frozenset()
         for absent, present, least in KNOWLEDGE.strangers:
-            if not absent & set(names) and sum(name in present for name in names) >= least:
+            seen = sum(name in present for name, _ in leads)
+            own = [lead for name, lead in leads if name in absent]
+            are_mistakes = len(own) <= KNOWLEDGE.mistaken_share * seen and max(own, default=0) < KNOWLEDGE.doubtful_lead
+            if seen >= least and are_mistakes:
                 strangers |= absent
         return strangers
 

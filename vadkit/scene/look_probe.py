@@ -144,10 +144,10 @@ def _auc(peaks: np.ndarray, labels: np.ndarray) -> float:
 def _held_out_peaks(learn: Learner, bags: Sequence[np.ndarray], labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
     peaks = np.zeros(len(bags))
     for fold in np.unique(folds):
-        others = np.flatnonzero(folds != fold)
+        others = np.flatnonzero(folds != fold).tolist()
         if len(set(labels[others])) == 2:
             weights = learn([bags[index] for index in others], labels[others])
-            peaks[folds == fold] = [_best(bags[index] @ weights) for index in np.flatnonzero(folds == fold)]
+            peaks[folds == fold] = [_best(bags[index] @ weights) for index in np.flatnonzero(folds == fold).tolist()]
     return peaks
 
 

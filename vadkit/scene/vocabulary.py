@@ -130,7 +130,8 @@ class Vocabulary:
 
     def likeness_by_name(self, vector: np.ndarray) -> dict[str, float]:
         """Give a look's best likeness to each name, the highest first."""
-        likeness, found = self.ordinary @ vector, {}
+        likeness = self.ordinary @ vector
+        found: dict[str, float] = {}
         for phrase in np.argsort(-likeness):
             found.setdefault(self.names[phrase], float(likeness[phrase]))
         return found

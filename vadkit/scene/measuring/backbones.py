@@ -67,7 +67,9 @@ class Scene:
     def network(self) -> "Backbone":
         from vadkit.extract.backbones.hub import describe
 
-        return replace(describe(f"{self.look_network}@{LOOK_PIXELS}"), name="scene", frames_used=(0,))
+        network = describe(f"{self.look_network}@{LOOK_PIXELS}")
+        # With one crop there is no trunk to share, so --fast only allows bfloat16, as any network can.
+        return replace(network, name="scene", frames_used=(0,), is_convolutional=lambda _size: True)
 
     def describer(self) -> Describer:
         return _LookDescriber()

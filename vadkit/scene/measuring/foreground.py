@@ -89,7 +89,7 @@ class Foreground:
         self._levels = self._levels_of(picture)
         self._background = self._levels.copy()
         self._unrest = np.zeros(picture.shape[:2], np.float32)
-        self.mask = np.zeros(picture.shape[:2], np.uint8)
+        self.mask: np.ndarray = np.zeros(picture.shape[:2], np.uint8)
         self.is_changing = self.mask > 0
 
     @staticmethod

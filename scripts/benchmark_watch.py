@@ -38,7 +38,9 @@ def frames(loops: int, runner: range) -> Iterator[np.ndarray]:
     for number in range(loops * LOOP_FRAMES):
         frame = room // 4 + 40 + random.integers(0, 6, (HEIGHT, WIDTH, 1), np.uint8)
         people = [(20 + 50 * lane, 3 * abs((number + 33 * lane) % LOOP_FRAMES - 100) + 55 * lane) for lane in range(6)]
-        for top, left in people + [(150, 20 + 14 * (number - runner.start))] * (number in runner):
+        if number in runner:
+            people.append((150, 20 + 14 * (number - runner.start)))
+        for top, left in people:
             frame[top : top + 64, left : left + 32] = person
         yield frame
 
@@ -65,11 +67,12 @@ def publish(video: Path, address: str, onsets: list[float], stop: threading.Even
             packet = packets[number % LOOP_FRAMES]
             packet.pts = packet.dts = round(number / FPS / packet.time_base)
             packet.stream = stream
-            onsets += [time.time()] * (number % LOOP_FRAMES == RUNNER.start)
+            if number % LOOP_FRAMES == RUNNER.start:
+                onsets.append(time.time())
             out.mux(packet)
 
 
-def health(folder: Path) -> list[dict]:
+def statuses(folder: Path) -> list[dict]:
     path = folder / "incidents" / "status.json"
     return list(json.loads(path.read_text())["cameras"].values()) if path.exists() else [{"state": "connecting"}]
 
@@ -82,7 +85,7 @@ def observe(folder: Path, seconds: float, onsets: list[float]) -> dict:
                 target=alerts.extend, args=(((time.time(), json.loads(x)) for x in watch.stdout),)
             )
             listen.start()
-            while any(each["state"] in ("connecting", "down") for each in health(folder)):
+            while any(each["state"] in ("connecting", "down") for each in statuses(folder)):
                 assert watch.poll() is None, "the watch has ended"
                 time.sleep(0.2)
             family, memory = [watch, *watch.children()], []
@@ -93,7 +96,7 @@ def observe(folder: Path, seconds: float, onsets: list[float]) -> dict:
                     np.sum([(size.rss, size.pss) for size in map(psutil.Process.memory_full_info, family)], 0)
                 )
             ended, cpu = time.time(), cpu + sum(sum(each.cpu_times()[:2]) for each in family)
-            cameras = health(folder)
+            cameras = statuses(folder)
         finally:
             watch.terminate()
         listen.join()
@@ -127,7 +130,8 @@ def main() -> None:
     options = parser.parse_args()
     if missing := missing_servers():
         sys.exit(missing)
-    with tempfile.TemporaryDirectory() as name, closing(MediaMtx(folder := Path(name))) as server:
+    with tempfile.TemporaryDirectory() as name, closing(MediaMtx(Path(name))) as server:
+        folder = Path(name)
         work = (options.work or folder).absolute()
         if not (work / "run").exists():
             encode(work / "videos/normal/room.mp4", frames(2, range(0)))
@@ -138,7 +142,8 @@ def main() -> None:
         (folder / "site.toml").write_text("\n".join([f"run = {json.dumps(str(work / 'run'))}", *cameras]))
         onsets, stop = list[float](), threading.Event()
         address = f"rtsp://127.0.0.1:{server.port}/live"
-        (camera := threading.Thread(target=publish, args=(work / "live.mp4", address, onsets, stop))).start()
+        camera = threading.Thread(target=publish, args=(work / "live.mp4", address, onsets, stop))
+        camera.start()
         try:
             print(json.dumps(observe(folder, options.seconds, onsets), indent=1))
         finally:

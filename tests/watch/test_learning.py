@@ -6,11 +6,12 @@ from contextlib import closing
 from datetime import datetime
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
 import vadkit
-from tests.helpers import write_video
+from tests.helpers import write_store, write_video
 from tests.watch.rig import CODING, ENGINE, THRESHOLD, ThreadWatch, hall, write_site
 from vadkit.alarms.tracker import Step
 from vadkit.data.detections.incident import Incident
@@ -20,7 +21,7 @@ from vadkit.video.readers.base import Frame
 from vadkit.watch import learning, recall, trainer, watching
 from vadkit.watch.archive import Archive
 from vadkit.watch.evidence import Moment, footage_of, new_video_id
-from vadkit.watch.learning import Relearning
+from vadkit.watch.learning import FirstLearning, Relearning
 from vadkit.watch.recall import Recall
 from vadkit.watch.runs import RunLoader, choose_run
 from vadkit.watch.site import read_site
@@ -138,6 +139,24 @@ def test_a_relearnt_run_is_chosen_unless_it_would_lose_a_confirmed_event(load, a
     assert choose_run(settings, Adjustment(), archive.folder).run == loaded.choice.run
 
 
+def test_minutes_of_other_features_are_set_aside_before_a_first_learning(load, archive):
+    store = archive.folder / "learning/gate"
+    write_store(store, {"normal/gate/0": np.ones((2, 1, 4))})
+    FirstLearning(load(), archive)
+    assert not store.exists() and len(vadkit.open_features(store.with_name("gate (other features)"))) == 1
+
+    loaded = load()
+    first = FirstLearning(loaded, archive)
+    first.loaded = loaded._replace(
+        choice=loaded.choice._replace(settings=replace(loaded.choice.settings, learn_minutes=9))
+    )
+    for moment in moments_of(hall(20), loaded):
+        first.add(moment.row, TOMORROW)
+    first.store_held()
+    FirstLearning(loaded, archive)
+    assert len(vadkit.open_features(store)) == 1
+
+
 @pytest.mark.slow
 def test_a_watch_that_learnt_by_day_learns_the_night_and_still_alerts(rtsp, tmp_path, monkeypatch):
     def night(*hurries):
@@ -148,7 +167,7 @@ def test_a_watch_that_learnt_by_day_learns_the_night_and_still_alerts(rtsp, tmp_
     monkeypatch.setattr(watching, "_REFRESH_SECONDS", 1)
     monkeypatch.setattr(recall, "REMEMBERED_SECONDS", 2)
     monkeypatch.setattr(learning, "_SAMPLE_EVERY_SECONDS", 20)
-    settings = {"learn_minutes": 0.3, "threshold": THRESHOLD, "down_seconds": 600}
+    settings = {"learn_minutes": 0.3, "backbone": "motion", "threshold": THRESHOLD, "down_seconds": 600}
     with closing(ThreadWatch(write_site(tmp_path, {"gate": rtsp.address("gate")}, **settings))) as watch:
         with rtsp.camera("gate", videos["day"]):
             first = watch.until(lambda: watch.health("gate").get("run"))

@@ -36,6 +36,7 @@ class FirstLearning:
     def __init__(self, loaded: LoadedRun, archive: Archive) -> None:
         self.loaded, self._archive = loaded, archive
         self._usual = UsualFootage(archive.folder, loaded.choice.settings.name)
+        self._usual.set_aside_unless(loaded.extractor.recipes[0])
         self._rows: list[FeatureRow] = []
         self._began, self._held_seconds = 0.0, 0.0
         self._training: BackgroundTraining | None = None

@@ -1,5 +1,6 @@
 """The store of what a camera takes for normal: its first minutes, and a bounded sample of the days since."""
 
+import logging
 import os
 import re
 from collections import defaultdict
@@ -7,14 +8,20 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from vadkit._io.paths import unused_path
 from vadkit.data.cameras import camera_of
 from vadkit.data.features.opening import open_features
+from vadkit.data.features.recipe import Recipe
 from vadkit.data.features.removing import remove_videos
 from vadkit.data.features.store import STORE_FILE
+from vadkit.data.features.store_writer import check_recipe
+from vadkit.errors import VadkitError
 from vadkit.extract.streaming import FeatureRow
 from vadkit.inference.shared_networks import SharingExtractor
 from vadkit.watch.evidence import time_of_day
 from vadkit.watch.stores import write_features
+
+log = logging.getLogger(__name__)
 
 SAMPLES_AN_HOUR = 7  # of the day, which in time are one from each day of the last week
 _PARTS_OF_DAY = "night", "morning", "afternoon", "evening"  # of six hours each, from midnight
@@ -59,6 +66,16 @@ class UsualFootage:
         if (self.store / STORE_FILE).exists():
             stored = open_features(self.store)
             self.videos = [UsualVideo(each, _began(each), stored.meta(each)["seconds"] or 0.0) for each in stored]
+
+    def set_aside_unless(self, recipe: Recipe) -> None:
+        """Start afresh if it holds other features, as those of another backbone or of an earlier release's."""
+        try:
+            check_recipe(self.store, recipe)
+        except VadkitError:
+            aside = unused_path(self.store.with_name(f"{self.store.name} (other features)"))
+            self.store.rename(aside)
+            self.videos = []
+            log.warning("%s: holds other features, so it is moved to %s and learning starts afresh.", self.store, aside)
 
     @property
     def seconds(self) -> float:

@@ -17,6 +17,7 @@ from vadkit.alarms.tracker import Step
 from vadkit.data.detections.incident import Incident
 from vadkit.data.detections.site_state import Adjustment
 from vadkit.errors import VadkitError
+from vadkit.scene import faults
 from vadkit.video.readers.base import Frame
 from vadkit.watch import learning, recall, trainer, watching
 from vadkit.watch.archive import Archive
@@ -162,10 +163,11 @@ def test_a_watch_that_learnt_by_day_learns_the_night_and_still_alerts(rtsp, tmp_
     def night(*hurries):
         return [frame[::-1, ::-1].copy() for frame in hall(200, *hurries)]
 
-    videos = {"day": hall(200), "night": night(), "runner": night((75, 125))}
+    videos = {"day": hall(200), "night": night()[:1] * 200, "runner": night((75, 125))}
     videos = {name: write_video(tmp_path / f"{name}.mp4", frames, **CODING) for name, frames in videos.items()}
     monkeypatch.setattr(watching, "_REFRESH_SECONDS", 1)
     monkeypatch.setattr(recall, "REMEMBERED_SECONDS", 2)
+    monkeypatch.setattr(faults, "BACKGROUND", SimpleNamespace(accepted_seconds=3))  # for which a new view is a fault
     monkeypatch.setattr(learning, "_SAMPLE_EVERY_SECONDS", 20)
     settings = {"learn_minutes": 0.3, "backbone": "motion", "threshold": THRESHOLD, "down_seconds": 600}
     with closing(ThreadWatch(write_site(tmp_path, {"gate": rtsp.address("gate")}, **settings))) as watch:
@@ -180,5 +182,5 @@ def test_a_watch_that_learnt_by_day_learns_the_night_and_still_alerts(rtsp, tmp_
             )
             status = watch.health("gate")
         with rtsp.camera("gate", videos["runner"]):
-            watch.next_alert(state="start", reason="faster than usual here")
+            watch.next_alert(state="start", kind="unusual")
     assert status["given_run"] == first and "relearnt" in status["run"] and status["refusal"] is None

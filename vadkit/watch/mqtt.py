@@ -32,7 +32,7 @@ def topic_key(text: str) -> str:
     return f"vadkit{hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
 
-def json_object(payload: bytes) -> dict[str, Any]:
+def json_object(payload: bytes | bytearray) -> dict[str, Any]:
     """Read what anyone may have left on a topic. Whatever is no JSON object gives an empty one."""
     try:
         content = json.loads(payload)

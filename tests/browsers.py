@@ -83,8 +83,8 @@ class Page:
 
     def choose(self, css, value):
         """Leave the focus on the menu, as a person's choice does."""
-        self.js(f"one({css!r}).focus()")
         Select(self.driver.find_element("css selector", css)).select_by_value(value)
+        self.js(f"one({css!r}).focus()")
 
     def type(self, css, text):
         self.js(f"(one({css!r}).focus(), one({css!r}).select())")

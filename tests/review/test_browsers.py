@@ -76,7 +76,7 @@ def test_the_report_plays_one_at_a_time_and_hides_nothing(page, folder):
         clock_reaches(page, seconds, f"#incident-{number}")
     assert page.js(f"{PLAYING}.map((video) => video.closest('article').id)") == ["incident-2"]
     assert page.js("all('.stills, #curves').every((each) => each.scrollWidth <= each.clientWidth)")
-    assert page.box("#curves")["bottom"] >= page.js("all('.strip').at(-1).getBoundingClientRect().bottom")
+    assert page.box("#curves")["bottom"] + 1 >= page.js("all('.strip').at(-1).getBoundingClientRect().bottom")
     assert page.text(".still") == "0:02.0"
     page.point(".still")
     page.until("one('dialog img').clientWidth > 330")

@@ -142,6 +142,6 @@ class LookScorer:
 
     def _find_strangers(self, scored: CellScores) -> np.ndarray:
         names = self._strangers(scored.camera) if not self._has_labels and scored.camera is not None else frozenset()
-        sure = [thing for thing in self._namer.named if len(thing.names_by_look) > 1]
+        sure = [thing for thing in self._namer.named if len(thing.names_by_look) > 1 and not thing.is_guess]
         is_stranger = _marked([thing.box for thing in sure if names >= {*thing.names_by_look}], scored.map.shape)
         return is_stranger if scored.ignored is None else is_stranger & ~scored.ignored

@@ -16,6 +16,7 @@ class NamingConfig:
     earlier_share: float = 0.5  # the weight of a thing's earlier looks beside its latest
     clear_lead: float = 0.01  # the cosine by which light or weather must beat every thing
     same_thing: float = 0.15  # the overlap by which a new track takes the name of one that has just ended
+    merging_growth: float = 1.7  # the ratio by which a box changes in a step where things meet or part
     inheriting_steps: int = 15  # after a look, lest a name wander through a crowd
     reach_cells: float = 0.8  # how far from a thing's box the middle of its highest cell may lie
 
@@ -30,6 +31,7 @@ class NamedThing(NamedTuple):
     box: np.ndarray
     names_by_look: tuple[str, ...] = ()  # what its last two looks each took it for
     steps: int = 0  # since its last look
+    is_guess: bool = False  # whether it has met or left another since, and so may be that other
 
 
 class ThingNamer:
@@ -47,7 +49,9 @@ class ThingNamer:
             if track not in boxes:
                 heir = self._heir(named.box, boxes) if named.steps < NAMING.inheriting_steps else None
             if heir is not None and (heir == track or heir not in earlier):
-                self._named[heir] = named._replace(box=boxes[heir], steps=named.steps + 1)
+                growth = np.prod(boxes[heir][2:] - boxes[heir][:2]) / np.prod(named.box[2:] - named.box[:2])
+                is_guess = named.is_guess or heir != track or max(growth, 1 / growth) > NAMING.merging_growth
+                self._named[heir] = named._replace(box=boxes[heir], steps=named.steps + 1, is_guess=is_guess)
         for sighting in sightings:
             if sighting.kind in (LookKind.MOVER, LookKind.STOPPED):
                 before = self._named.get(sighting.track)

@@ -99,7 +99,7 @@ def test_flipping_every_test_label_changes_no_selected_setting_and_no_weight(gri
     Path("g.toml").write_text('select = "validation"\n' + grid)
     models, fit_videos, create_learner = [], worker.fit_videos, worker.create_learner
     monkeypatch.setattr(
-        worker, "fit_videos", lambda *a, **k: models.append((fit := fit_videos(*a, **k)).model._learner) or fit
+        worker, "fit_videos", lambda *a, **k: models.append((fit := fit_videos(*a, **k)).model._model._learner) or fit
     )
     monkeypatch.setattr(
         worker, "create_learner", lambda *a, **k: models.append((made := create_learner(*a, **k))._detector) or made

@@ -19,10 +19,10 @@ def test_each_command_is_installed_and_shows_an_example(name):
     assert f"example:\n  vadkit {name}" in printed
 
 
-def test_list_names_what_each_backbone_needs(capsys):
+def test_list_names_the_extra_that_a_model_needs(capsys):
     assert main(["list"]) == 0
     text = capsys.readouterr().out
-    assert "sultani" in text and "needs the transformers extra" in text
+    assert "sultani" in text and "needs the catboost extra" in text
 
 
 def test_two_commands_with_no_paths_go_from_videos_to_a_run(tmp_path, monkeypatch, capsys):

@@ -74,7 +74,7 @@ def test_a_device_that_computes_wrongly_or_crashes_is_named(on_torch, monkeypatc
 )
 def test_the_estimate_follows_the_slower_side(devices, videos, can_split, expected, monkeypatch):
     monkeypatch.setattr(examining, "usable_cores", lambda: 4)
-    measured = footage.Footage(videos, clips=1000, seconds_a_clip=0.1, inputs_a_clip=1, can_split=can_split)
+    measured = footage.FootageSurvey(videos, clips=1000, seconds_a_clip=0.1, inputs_a_clip=1, can_split=can_split)
     speeds = {name: {"inputs_a_second": speed, "decoding_cores": 4} for name, speed in devices.items()}
     estimate = examining._estimate(measured, speeds, is_drawn=False)
     assert (estimate["bottleneck"], round(estimate["seconds"], 6), estimate["cores_needed"]) == expected

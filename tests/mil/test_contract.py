@@ -12,6 +12,7 @@ from tests.helpers import planted_bags, write_store
 from vadkit.data.features import arrays
 from vadkit.mil import checkpoints, trainer
 from vadkit.mil.methods import METHODS
+from vadkit.mil.video_model import FitContext
 from vadkit.training.video_options import VideoOptions
 from vadkit.training.videos import fit_videos
 
@@ -94,8 +95,9 @@ def test_a_seed_repeats_whatever_the_test_labels_and_leaves_the_callers_generato
             f"video,split,label\na,train,0\nb,train,1\nc,train,0\nd,train,1\ne,test,{label}\nf,test,{1 - label}"
         )
         options = {"model": name, "settings": create(name).settings, "segments": 4, "calibration": "none"}
-        fitted = fit_videos([store], [tmp_path / "l.csv"], VideoOptions(seed=seed, **options), tmp_path, progress=False)
-        return fitted.run.scores["e"], fitted.model._learner.state()
+        context = FitContext(work=tmp_path)
+        fitted = fit_videos([store], [tmp_path / "l.csv"], VideoOptions(seed=seed, **options), context)
+        return fitted.run.scores["e"], fitted.model._model._learner.state()
 
     (first, weights), (again, flipped_weights), (other, _) = scores(1, 0), scores(1, 1), scores(2, 0)
     assert np.array_equal(first, again) and not np.array_equal(first, other)

@@ -67,13 +67,15 @@ def score_tests(model: VideoModel, corpus: Corpus, alignment: str) -> ScoredTest
         part = part_of(corpus.store, label, model.reads, truth.frames)
         by_crop, cells = [], []
         for judgement in judge_part(model, part):
-            by_crop.append([judgement.highest] if judgement.by_crop is None else judgement.by_crop)
+            by_crop.append(
+                np.array([judgement.highest], np.float32) if judgement.by_crop is None else judgement.by_crop
+            )
             if judgement.map is not None:
                 cells.append([*np.unravel_index(judgement.map.argmax(), judgement.map.shape), *judgement.map.shape])
                 room_for_maps -= judgement.map.size
                 if room_for_maps >= 0:
                     maps.setdefault(label.video, []).append(as_stored(judgement.map))
-        scores[label.video], timelines[label.video] = np.array(by_crop, np.float32), part.timeline
+        scores[label.video], timelines[label.video] = np.array(by_crop), part.timeline
         if cells:
             highest_cells[label.video] = np.array(cells, np.int16)
         for name, own in model.class_scores(part).items():

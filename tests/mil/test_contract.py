@@ -29,7 +29,7 @@ BRIEF = {
 WITHOUT_EPOCHS = {"iforest": {}, "catboost": {"iterations": 30}}
 ENOUGH_TO_LEARN = {
     **{name: {"epochs": 6, "batch_size": 4} for name in ("rtfm", "urdmu", "bnwvad")},
-    "mgfn": {"epochs": 25, "batch_size": 4, "lr": 4e-4},
+    "mgfn": {"epochs": 6, "batch_size": 4, "lr": 1e-4},  # with longer training, the result hangs on the seed
     "vadclip": {"epochs": 6, "batch_size": 12, "lr": 6e-5, "lr_drops": (), "segments": 20},
     "gcn": {"epochs": 4},
     "deepsad": {"epochs": 30, "lr": 1e-3},

@@ -27,8 +27,9 @@ class FeaturePoint(nn.Module):
         for key, module in list(self.model.named_modules()):
             if type(module).__name__ == "Swish":  # the same function, which exporters know
                 self.model.set_submodule(key, nn.SiLU())
-            elif isinstance(module, nn.AvgPool3d):  # X3D's has a numpy integer, on which torch.compile breaks its graph
-                module.kernel_size = tuple(map(int, module.kernel_size))
+            for size in ("kernel_size", "stride"):  # some are numpy's integers, on which torch.compile breaks its graph
+                if isinstance(getattr(module, size, None), tuple | list):
+                    setattr(module, size, tuple(map(int, getattr(module, size))))
         self.eval().requires_grad_(False)
 
     def forward(self, crops: Tensor) -> Tensor:
@@ -57,8 +58,9 @@ def channels_last(name: str, weights: Path, device: str) -> Network:
 
 def compiled(name: str, weights: Path, device: str) -> Network:
     network = FeaturePoint(name, weights).to(device, memory_format=torch.channels_last_3d)
+    torch.compiler.reset()  # or earlier backbones would use up its allowance of compilations
     # Freezing folds the batch norms, and packs the weights.
-    return _channels_last(torch.compile(network, dynamic=False, options={"freezing": True}), device)
+    return _channels_last(torch.compile(network, fullgraph=True, dynamic=False, options={"freezing": True}), device)
 
 
 def onnx_runtime(name: str, weights: Path, _device: str) -> Network:

@@ -74,6 +74,8 @@ def _start_openvino(backbone: "FrozenBackbone", settings: Settings, cores: int) 
     except ImportError as error:  # it has no build for some processors
         raise EngineUnavailable(f"OpenVINO cannot be loaded ({describe(error)})") from error
     precision = settings.precision
-    if precision == "auto":
+    if precision == "auto" and backbone.recipe.look_network:
+        precision = "int8"  # which changes a look far less than moving its crop by a pixel does
+    elif precision == "auto":
         precision = "bfloat16" if settings.fast else "float32"
     return OpenVinoEngine(backbone, cores=cores, precision=precision)

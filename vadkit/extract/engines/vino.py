@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 # Every stream holds its own activations, so past this many, cores share a stream.
 _MAX_STREAMS = 16
-_GRAPH_SOURCES = "vino.py", "folding.py", "winograd.py", "int8.py"
+_GRAPH_SOURCES = "vino.py", "folding.py", "winograd.py", "int8.py", "int8_linear.py"
 
 
 def _convert(backbone: FrozenBackbone, precision: str) -> Any:
@@ -85,7 +85,11 @@ def _compile(core: Any, backbone: FrozenBackbone, precision: str, config: dict[s
     if (compiled := _import_cached(core, path, config)) is not None:
         return compiled
     model = _convert(backbone, precision)
-    if precision == "int8":
+    if precision == "int8" and backbone.recipe.look_network:
+        from vadkit.extract.engines.int8_linear import round_linear_layers
+
+        round_linear_layers(model)
+    elif precision == "int8":
         from vadkit.extract.engines.int8 import quantise
 
         model = quantise(core, model, backbone.recipe)

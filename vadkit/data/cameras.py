@@ -37,7 +37,7 @@ class Edges(NamedTuple):
         """Give the rows and the columns of the cells that it touches."""
         rows, columns = grid
         # Rounded, so that an edge on a cell's border does not touch the next cell.
-        left, top, right, bottom = np.round(np.multiply(self, (columns, rows, columns, rows)), 6)
+        left, top, right, bottom = (round(edge * side, 6) for edge, side in zip(self, (columns, rows) * 2, strict=True))
         return slice(math.floor(top), math.ceil(bottom)), slice(math.floor(left), math.ceil(right))
 
 

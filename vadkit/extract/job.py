@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +27,7 @@ from vadkit.extract.planning import (
 )
 from vadkit.extract.progress import Progress
 from vadkit.extract.settings import Settings
+from vadkit.extract.steps_task import StepListener
 from vadkit.extract.summary import Summary
 from vadkit.video.sources import Source, find_sources
 
@@ -109,6 +110,7 @@ def extract_sources(
     backbone: "FrozenBackbone | None" = None,
     share: tuple[int, int] | None = None,
     scheduler: str | None = None,
+    listeners: Mapping[Source, StepListener] = {},
     progress: bool,
 ) -> Summary:
     # Imported here, since decoder processes and `--help` load this package and must not wait for torch.
@@ -117,7 +119,9 @@ def extract_sources(
     started, summary = time.perf_counter(), Summary(store=store)
     try:
         backbone = backbone or FrozenBackbone(settings)
-        _extract(sources, settings, summary, backbone, share=share, scheduler=scheduler, show_progress=progress)
+        _extract(
+            sources, settings, summary, backbone, listeners, share=share, scheduler=scheduler, show_progress=progress
+        )
     except OSError as error:
         raise VadkitError(
             f"{error.filename or summary.store}: cannot be written ({error.strerror or error}). Free some space "
@@ -138,6 +142,7 @@ def _extract(
     settings: Settings,
     summary: Summary,
     backbone: "FrozenBackbone",
+    listeners: Mapping[Source, StepListener],
     *,
     share: tuple[int, int] | None,
     scheduler: str | None,
@@ -160,7 +165,7 @@ def _extract(
         engines = start_engines(backbone, settings)
         create_store(store, backbone.recipe, settings.weights)
         with closing(Progress(summary, lengths, show=show_progress)) as progress:
-            Pipeline(store, backbone.recipe, settings, engines, progress).run(lengths)
+            Pipeline(store, backbone.recipe, settings, engines, progress).run(lengths, listeners)
     # Another shard's dead draft is its saved progress, and not ours to remove.
     if not share:
         remove_dead_drafts(store)

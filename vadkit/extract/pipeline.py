@@ -19,7 +19,7 @@ from vadkit.extract.feeding import Feeder, QueuedPiece, decoders_and_threads
 from vadkit.extract.planning import is_finished
 from vadkit.extract.progress import Progress
 from vadkit.extract.settings import Settings
-from vadkit.extract.steps_task import StepsTask
+from vadkit.extract.steps_task import StepListener, StepsTask
 from vadkit.extract.stepwise import cut_for
 from vadkit.extract.summary import Stopwatch
 from vadkit.extract.video_task import VideoTask
@@ -48,6 +48,7 @@ class Pipeline:
         self._cores = max(engine.decoding_cores for engine in engines)
         self._feeder = Feeder(self._queue, self._cores, lambda: self._producers_left)
         self._lengths: Mapping[Source, int] = {}
+        self._listeners: Mapping[Source, StepListener] = {}
         self._waiting: deque[Source] = deque()
         self._tasks: list[VideoTask] = []
         self._producers_left = 0
@@ -55,9 +56,9 @@ class Pipeline:
         self._stopping = threading.Event()
         self._stopwatch = Stopwatch()
 
-    def run(self, lengths: Mapping[Source, int]) -> None:
+    def run(self, lengths: Mapping[Source, int], listeners: Mapping[Source, StepListener] = {}) -> None:
         """Extract these videos, which have about so many frames each."""
-        self._lengths = lengths
+        self._lengths, self._listeners = lengths, listeners
         self._waiting.extend(lengths)
         producers, threads = decoders_and_threads(self._cores, len(lengths))
         self._producers_left = producers
@@ -117,7 +118,7 @@ class Pipeline:
 
     def _new_task(self, source: Source, writer: VideoWriter) -> VideoTask:
         if self._recipe.has_steps:
-            return StepsTask(source, writer, self._progress, self._recipe)
+            return StepsTask(source, writer, self._progress, self._recipe, self._listeners.get(source))
         return VideoTask(source, writer, self._progress)
 
     def _feed(self, task: VideoTask, decoder: Decoder, threads: int, gpu: int) -> None:

@@ -1,23 +1,32 @@
 """A video of a stepwise backbone on its way into the store."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from vadkit.data.cameras import Size
 from vadkit.data.features.recipe import Recipe
+from vadkit.data.features.steps import Steps
 from vadkit.data.features.store_writer import VideoWriter
 from vadkit.extract.progress import Progress
 from vadkit.extract.stepwise import StepJoiner
 from vadkit.extract.video_task import VideoTask
-from vadkit.video.cutting import Piece
+from vadkit.video.cutting import MeasuredStep, Piece
 from vadkit.video.sources import Source
+
+# Is told of a video's steps in order, each with what was stored of it and the picture's size.
+StepListener = Callable[[MeasuredStep, Steps, Size], None]
 
 
 class StepsTask(VideoTask):
     """A step may reuse an earlier look, so pieces that several engines finish out of turn wait for it."""
 
-    def __init__(self, source: Source, writer: VideoWriter, progress: Progress, recipe: Recipe) -> None:
+    def __init__(
+        self, source: Source, writer: VideoWriter, progress: Progress, recipe: Recipe, listener: StepListener | None
+    ) -> None:
         super().__init__(source, writer, progress)
+        self._listener = listener
         self._joiner, self._arrays = StepJoiner(recipe), recipe.step_arrays
         self._early: dict[int, tuple[Piece, np.ndarray, dict[str, Any]]] = {}
         self._next_frame = self._reused = 0
@@ -40,6 +49,8 @@ class StepsTask(VideoTask):
                 self._start_frames.append(step.start_frame)
                 self._start_seconds.append(step.start)
                 self._reused += 0 if step.pictures else 1
+                if self._listener:
+                    self._listener(step, described.steps, piece.size)
             super()._store(piece, self._joiner.clip()[None], record)
             self._next_frame = piece.end_frame
 

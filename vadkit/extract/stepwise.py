@@ -33,7 +33,7 @@ class StepwiseBackbone(Protocol):
     summary_dim: int  # the values of a clip's vector that come from its cells, after those of the network
 
     @property
-    def cutter(self) -> Callable[[], StepCutter]:
+    def cutter(self) -> Callable[[int], StepCutter]:
         """A class, since it is pickled for the decoder's process."""
 
     @property

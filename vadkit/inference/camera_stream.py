@@ -74,12 +74,15 @@ class CameraStream:
         """Whether most of its footage is unlike any that the model learnt from."""
         return self._scorer is not None and self._scorer.unfamiliar_share > _UNFAMILIAR_SHARE
 
-    def judge(self, blocks: Iterable[TimedBlock]) -> Iterator[Step]:
-        """Give a step for each row of one recording or connection. Then call `interrupt`."""
+    def judge(self, blocks: Iterable[TimedBlock], scorer: Scorer | None = None) -> Iterator[Step]:
+        """Give a step for each row of one recording or connection. Then call `interrupt`.
+
+        A `scorer` stands in for that of `new_scorer`, in a stream's first footage.
+        """
         waiting: deque[Step] = deque()
         for block, frames, starts in blocks:
             if self._scorer is None:
-                self._first_size, self._scorer = block.size, self._new_scorer(block.size)
+                self._first_size, self._scorer = block.size, scorer or self.new_scorer(block.size)
             self._latest.append(block)
             for row, (seconds, has_gap) in enumerate(zip(block.seconds.tolist(), block.gaps.tolist(), strict=True)):
                 end = starts[row] + seconds
@@ -107,7 +110,7 @@ class CameraStream:
         Every row is still judged once, and open incidents go on. If it raises, nothing has changed.
         """
         if self._scorer:
-            scorer = other._new_scorer(self._first_size)
+            scorer = other.new_scorer(self._first_size)
             judged = sum(len(scorer.push(block)) for block in self._latest)
             self._handed_over = self._due(self._scorer.finish())
             self._scorer, self._rehearsed_to_come = scorer, len(self._latest) - judged
@@ -121,7 +124,7 @@ class CameraStream:
         self._latest.clear()
         return self._tracker.finish()
 
-    def _new_scorer(self, size: Size) -> Scorer:
+    def new_scorer(self, size: Size) -> Scorer:
         return self._model.scorer(Camera(self._camera).ignoring(self._ignored, size), is_live=self._is_live)
 
     def _due(self, judgements: list[Judgement]) -> list[Judgement]:

@@ -14,7 +14,7 @@ from vadkit._io.addresses import is_hub_address, safe_address
 from vadkit._io.paths import PathLike, as_paths
 from vadkit._runtime.progress import progress_bar
 from vadkit.alarms.thresholds import Threshold
-from vadkit.data.cameras import Camera
+from vadkit.data.cameras import Camera, camera_among
 from vadkit.data.clock_time import Recorded, join_consecutive, parse_start_time
 from vadkit.data.detections.folder import claim_detections, write_frames
 from vadkit.data.features.timeline import ASSUMED_FPS, Row
@@ -22,12 +22,14 @@ from vadkit.errors import VadkitError, some
 from vadkit.eval.incidents import MERGE_SECONDS
 from vadkit.extract.settings import check_fps
 from vadkit.inference.camera_stream import UNFAMILIAR
-from vadkit.inference.inputs import Inputs, extract_inputs, open_inputs
+from vadkit.inference.head_start import HeadStart
+from vadkit.inference.inputs import Inputs, extract_inputs, open_inputs, sources_in
 from vadkit.inference.predictor import Predictor, open_predictor
 from vadkit.inference.recordings import Recording, score_recording
 from vadkit.inference.results import add_results, footage_of
 from vadkit.inference.true_events import evaluate_recordings
 from vadkit.mil.video_model import VideoPart
+from vadkit.video.sources import Source
 
 # No threshold that is of use flags so much of so long a stretch.
 _MUCH_FLAGGED, _LONG_SECONDS = 0.4, 60.0
@@ -105,10 +107,17 @@ def detect(
     chosen = predictor.threshold_for(inputs.store.row if inputs else Row.CLIP)
     backbones = [] if inputs else predictor.backbones
     with claim_detections(folder) as detections, TemporaryDirectory(prefix=".maps", dir=folder) as scratch:
-        inputs = inputs or extract_inputs(paths, backbones, folder / "features", fps=fps, progress=progress)
+        head_start = None
+        if inputs is None:
+            sources = sources_in(paths)
+            head_start = _head_start(predictor, sources, keep_maps=maps)
+            listeners = {sources[0]: head_start.add} if head_start else {}
+            inputs = extract_inputs(
+                sources, backbones, folder / "features", fps=fps, listeners=listeners, progress=progress
+            )
         recordings = []
         map_files: dict[str, Path] = {}
-        for recording in _score_all(predictor, inputs, began, fps, keep_maps=maps, progress=progress):
+        for recording in _score_all(predictor, inputs, began, fps, head_start, keep_maps=maps, progress=progress):
             recordings.append(recording)
             if maps:
                 map_files |= _write_maps(recording, Path(scratch))
@@ -121,6 +130,14 @@ def detect(
         return add_results(
             detections, scored, summary, given=paths, maps=map_files, excerpts=excerpts, progress=progress
         )
+
+
+def _head_start(predictor: Predictor, sources: Sequence[Source], *, keep_maps: bool) -> HeadStart | None:
+    """Of several videos, one may turn out to continue another, so only a single video is scored as it is extracted."""
+    if len(sources) != 1 or predictor.model.reads is not Row.STEP:
+        return None
+    camera = camera_among(predictor.model.cameras, sources[0].id, str(sources[0].path))
+    return HeadStart(predictor.camera_stream(camera, stored=Row.STEP).new_scorer, keeps_maps=keep_maps)
 
 
 def _summary(predictor: Predictor, chosen: Threshold, inputs: Inputs) -> dict[str, Any]:
@@ -168,7 +185,14 @@ def _timed_videos(predictor: Predictor, inputs: Inputs, fps: float | None) -> di
 
 
 def _score_all(
-    predictor: Predictor, inputs: Inputs, began: datetime | None, fps: float | None, *, keep_maps: bool, progress: bool
+    predictor: Predictor,
+    inputs: Inputs,
+    began: datetime | None,
+    fps: float | None,
+    head_start: HeadStart | None,
+    *,
+    keep_maps: bool,
+    progress: bool,
 ) -> Iterator[Recording]:
     """Add to the inputs' failures and warnings."""
     parts, recorded = _timed_videos(predictor, inputs, fps), []
@@ -181,7 +205,8 @@ def _score_all(
         while waiting:
             videos = waiting.pop()
             try:
-                yield score_recording(predictor, [parts[video] for video in videos], videos, keep_maps=keep_maps)
+                joined = [parts[video] for video in videos]
+                yield score_recording(predictor, joined, videos, keep_maps=keep_maps, head_start=head_start)
                 bar.update(len(videos))
             except VadkitError as error:
                 if len(videos) > 1:  # so that one bad video fails alone

@@ -28,7 +28,7 @@ from vadkit.data.features.timeline import ASSUMED_FPS, Timeline
 from vadkit.errors import VadkitError, some
 from vadkit.extract.settings import Settings, check_fps
 from vadkit.inference.excerpts import add_excerpts
-from vadkit.inference.inputs import extract_inputs, holds_features
+from vadkit.inference.inputs import extract_inputs, holds_features, sources_in
 from vadkit.inference.results import add_results
 from vadkit.mil.video_model import VideoPart
 from vadkit.mil.words_model import WordsScorer, searched_rows
@@ -126,7 +126,8 @@ def find(
             raise VadkitError(f"{out}: holds a run's incidents, which a search would replace. Choose another --out.")
         warnings, extracted = [], 0
         if not is_stored:
-            inputs = extract_inputs(paths, [(settings, network)], folder / "features", fps=fps, progress=progress)
+            sources = sources_in(paths)
+            inputs = extract_inputs(sources, [(settings, network)], folder / "features", fps=fps, progress=progress)
             targets, failed = _targets_in_store(inputs.store, inputs.videos, folder)
             failed, queries = inputs.failed | failed, {inputs.store.path: query}
             warnings, extracted = inputs.warnings, inputs.extracted

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +23,7 @@ from vadkit.data.runs.video import Run
 from vadkit.errors import VadkitError, some
 from vadkit.extract.job import extract_sources
 from vadkit.extract.settings import Settings
+from vadkit.extract.steps_task import StepListener
 from vadkit.video.sources import Source, describe_source, find_sources, source_state
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def open_inputs(run: Run, paths: list[Path]) -> Inputs | None:
     return inputs
 
 
-def _sources(paths: list[Path]) -> list[Source]:
+def sources_in(paths: list[Path]) -> list[Source]:
     """Where names repeat between the inputs, as between two days' folders, each id starts with its input's path."""
     found = {root: find_sources([root]) for root in map(Path, map(os.path.abspath, paths))}
     sources = {source for own in found.values() for source in own}
@@ -112,21 +113,24 @@ def _store_for(folder: Path, settings: Settings) -> Path:
 
 
 def extract_inputs(
-    paths: list[Path],
+    sources: list[Source],
     backbones: Sequence[tuple[Settings, "FrozenBackbone"]],
     folder: Path,
     *,
     fps: float | None,
+    listeners: Mapping[Source, StepListener] = {},
     progress: bool,
 ) -> Inputs:
     """Extract into a store for each recipe below `folder`, which a rerun finds finished."""
     failed: dict[str, str] = {}
-    sources, stores, extracted = _sources(paths), [], 0
+    stores, extracted = [], 0
     for settings, backbone in backbones:
         stores.append(_store_for(folder, settings))
         for source in sources:
             _make_way(stores[-1], source)
-        summary = extract_sources(sources, replace(settings, fps=fps), stores[-1], backbone=backbone, progress=progress)
+        summary = extract_sources(
+            sources, replace(settings, fps=fps), stores[-1], backbone=backbone, listeners=listeners, progress=progress
+        )
         failed |= summary.failed
         extracted = max(extracted, len(summary.extracted))
     if not (videos := [source.id for source in sources if source.id not in failed]):

@@ -14,6 +14,7 @@ from vadkit.data.detections.incident import Incident
 from vadkit.data.features.meta import Origin
 from vadkit.data.features.timeline import Timeline
 from vadkit.inference.camera_stream import TimedBlock
+from vadkit.inference.head_start import HeadStart
 from vadkit.inference.predictor import Predictor
 from vadkit.mil.video_model import VideoPart
 
@@ -61,7 +62,12 @@ def _blocks(parts: Sequence[VideoPart], first_frames: Sequence[int], offsets: Se
 
 
 def score_recording(
-    predictor: Predictor, parts: Sequence[VideoPart], began: Mapping[str, datetime | None], *, keep_maps: bool
+    predictor: Predictor,
+    parts: Sequence[VideoPart],
+    began: Mapping[str, datetime | None],
+    *,
+    keep_maps: bool,
+    head_start: HeadStart | None,
 ) -> Recording:
     """Take whole videos, each of which has a clock and continues the one before."""
     store = parts[0].store
@@ -73,7 +79,8 @@ def score_recording(
     offsets = list(accumulate(lengths, initial=0.0))
 
     stream = predictor.camera_stream(camera, stored=store.row)
-    steps = stream.judge(_blocks(parts, first_frames, offsets))
+    scorer = head_start if head_start and head_start.fits(parts[0]) else None
+    steps = stream.judge(_blocks(parts, first_frames, offsets), scorer)
     videos, incidents = [], []
     for part, source, first_frame, offset in zip(parts, sources, first_frames, offsets, strict=True):
         scores, maps = np.empty(len(part), np.float32), []

@@ -36,7 +36,7 @@ class StepCutter(Protocol):
 
 class Cut(NamedTuple):
     frames_used: tuple[int, ...] = ()  # the frames of each clip that some network sees
-    step_cutter: Callable[[], StepCutter] | None = None  # for a backbone that measures steps
+    step_cutter: Callable[[int], StepCutter] | None = None  # for a backbone that measures steps; given spare cores
     by_steps: bool = False  # whether a piece is one step rather than one clip
     sampling: Sampling = Sampling()  # of those frames; where several networks share them, they stay as they are
 
@@ -101,9 +101,9 @@ class _ClipCutter:
 class Cutter:
     """Cuts one unbroken stretch, causally and in constant memory."""
 
-    def __init__(self, cut: Cut, first_frame: int = 0) -> None:
-        """Pieces that start before `first_frame` are not wanted, and may get no pixels."""
-        self._cut, self._first_frame = cut, first_frame
+    def __init__(self, cut: Cut, first_frame: int = 0, spare_cores: int = 0) -> None:
+        """Pieces before `first_frame` are not wanted, and may get no pixels. With `spare_cores`, pieces come later."""
+        self._cut, self._first_frame, self._spare_cores = cut, first_frame, spare_cores
         self.sampler = Sampler(cut.sampling)
         self.size = 0, 0
 
@@ -127,7 +127,7 @@ class Cutter:
 
     def _cut_both(self, frames: Iterable[Frame]) -> Iterator[tuple[list[Piece], list[MeasuredStep]]]:
         clips = None
-        steps = self._cut.step_cutter() if self._cut.step_cutter else None
+        steps = self._cut.step_cutter(self._spare_cores) if self._cut.step_cutter else None
         origin = 0.0
         for index, frame in enumerate(frames):
             seconds = index / ASSUMED_FPS if frame.seconds is None else frame.seconds

@@ -60,7 +60,7 @@ def _decode(
     reader: Reader, cut: Cut, first_frame: int, send: Send, frames: Iterable[Frame] | None = None
 ) -> dict[str, Any]:
     """Send a whole video's pieces, and give its description. `frames` are the reader's own unless they are given."""
-    times, cutter = FrameTimes(), Cutter(cut, first_frame)
+    times, cutter = FrameTimes(), Cutter(cut, first_frame, spare_cores=max(0, reader.threads - 1))
     for piece in cutter.pieces(times.count(_Pulse(send).beating(frames or reader.frames()))):
         if piece.start_frame >= first_frame:
             send(piece)

@@ -25,11 +25,11 @@ _SECONDS_BETWEEN_PICTURES = 0.99
 class _PictureCutter(CellCutter):
     """Gives a picture about once a second, if anything has changed since the last one."""
 
-    def __init__(self) -> None:
-        super().__init__(clears_weather=False)
+    def __init__(self, spare_cores: int = 0) -> None:
+        super().__init__(spare_cores, clears_weather=False)
         self._shown_at, self._has_changed = -math.inf, True
 
-    def complete(self, step: GridStep, measured: MeasuredStep) -> MeasuredStep:
+    def complete(self, step: GridStep, measured: MeasuredStep, *, is_last: bool) -> MeasuredStep:
         self._has_changed |= step.moved
         if not self._has_changed or step.end - self._shown_at <= _SECONDS_BETWEEN_PICTURES:
             return measured

@@ -235,24 +235,20 @@ class LookChooser:
 class LookCutter(CellCutter):
     """Adds to each step the things in it, and the pictures for the network."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, spare_cores: int = 0) -> None:
+        super().__init__(spare_cores)
         self._tracker: ThingTracker | None = None
         self._chooser = LookChooser()
-        self._steps, self._is_last = 0, False
+        self._steps = 0
 
-    def finish(self) -> list[MeasuredStep]:
-        self._is_last = True
-        return super().finish()
-
-    def complete(self, step: GridStep, measured: MeasuredStep) -> MeasuredStep:
+    def complete(self, step: GridStep, measured: MeasuredStep, *, is_last: bool) -> MeasuredStep:
         if self._tracker is None:
             self._tracker = ThingTracker(step.picture)
         else:
             self._tracker.push(step)
         self._learn_background(step.frame, self._tracker)
         scale = np.tile(step.picture.shape[1::-1], 2).astype(np.float32)
-        chosen = self._chooser.choose(step, self._tracker, is_last=self._is_last)
+        chosen = self._chooser.choose(step, self._tracker, is_last=is_last)
         looks, pictures = np.zeros(len(chosen), look_record(0)), []
         for look, (_, kind, thing, part) in zip(looks, chosen, strict=True):
             look["kind"], look["track"], look["box"] = kind, NO_TRACK, WHOLE_BOX

@@ -6,9 +6,12 @@ but not all over the picture at once, and only then are they removed.
 
 from collections import deque
 from dataclasses import dataclass
+from statistics import median
 
 import cv2
 import numpy as np
+
+from vadkit.scene.measuring.grid import pool
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def _without_specks(picture: np.ndarray, earlier: np.ndarray) -> np.ndarray:
 def _specks_by_region(grey: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     """Give the share of each region that is newly bright and thin. A detail that moved by a pixel is not new."""
     contrast = grey - _without_specks(grey, cv2.dilate(earlier, np.ones((3, 3), np.uint8)))
-    is_speck = (cv2.blur(contrast, (2, 2)) > CONFIG.least_contrast).astype(np.float32)
+    is_speck = pool(cv2.blur(contrast, (2, 2)) > CONFIG.least_contrast, 4)
     return cv2.resize(is_speck, (CONFIG.regions, CONFIG.regions), interpolation=cv2.INTER_AREA)
 
 
@@ -69,5 +72,5 @@ class PrecipitationFilter:
             share = 0.0
         self._shares.append(share)
         least = CONFIG.ending_share if self._is_falling else CONFIG.starting_share
-        is_falling = bool(np.median(self._shares) > least)
+        is_falling = median(self._shares) > least
         self._is_falling, self.has_just_begun = is_falling, is_falling and not self._is_falling

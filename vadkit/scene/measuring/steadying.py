@@ -30,6 +30,7 @@ class SteadyingConfig:
 
 
 CONFIG = SteadyingConfig()
+_AROUND_A_CORNER = np.mgrid[-3:4, -3:4].reshape(2, 1, -1)
 
 
 def follow(start: np.ndarray, end: np.ndarray, points: np.ndarray, window: int = 8) -> tuple[np.ndarray, np.ndarray]:
@@ -55,7 +56,7 @@ def _landmarks(grey: np.ndarray) -> np.ndarray:
 
 def _mostly_unchanged(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> bool:
     """Whether most corners changed too little to have moved. This costs less than following them."""
-    x, y = (points.astype(int).T[..., None] + np.mgrid[-3:4, -3:4].reshape(2, 1, -1)).clip(0)
+    x, y = (points.astype(int).T[..., None] + _AROUND_A_CORNER).clip(0)
     old, new = (grey.take(y * grey.shape[1] + x, mode="clip").astype(np.float32) for grey in (before, after))
     return bool(np.mean(np.abs(new - old).mean(axis=1) < 0.4 + 0.025 * np.ptp(old, axis=1)) > 0.6)
 

@@ -1,5 +1,6 @@
 """Frames in, steps out; and the motion of some steps as one short vector."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,8 +10,8 @@ import numpy as np
 
 from vadkit.data.features import cells as layout
 from vadkit.extract.stepwise import DescribedStep
+from vadkit.scene.measuring.flow_helpers import FlowHelpers
 from vadkit.scene.measuring.grid import CELL_PIXELS, describe_appearance, grid_shape, pool, quantile, shrink
-from vadkit.scene.measuring.motion import measure_motion
 from vadkit.scene.measuring.precipitation import PrecipitationFilter
 from vadkit.video.cutting import MeasuredStep
 from vadkit.video.readers.base import Frame
@@ -54,34 +55,45 @@ def _is_visible(change: np.ndarray) -> bool:
     )
 
 
-class _MotionMeter:
-    """Gathers the motion between the frames that it is shown."""
+class _Picture(NamedTuple):
+    """A frame that is measured."""
 
-    def __init__(self, rgb: np.ndarray, seconds: float, *, clears_weather: bool) -> None:
-        self._grid = grid_shape(*rgb.shape[:2])
-        self._precipitation = PrecipitationFilter() if clears_weather else None
-        self._take(rgb)
-        self._reference, self._reference_seconds = cv2.GaussianBlur(self._grey, (3, 3), 0), seconds
+    seconds: float
+    frame: np.ndarray  # RGB
+    shrunk: np.ndarray  # RGB, without its snow or rain
+    grey: np.ndarray
+    smooth: np.ndarray  # that, less its noise
+    is_first_cleared: bool  # so that the picture before it still has its flakes
+
+
+class _Border(NamedTuple):
+    """A step is whole."""
+
+    start_frame: int
+    end_frame: int
+    start: float
+    end: float
+
+
+class _MotionMeter:
+    """Gathers the motion between the pictures that it is shown."""
+
+    def __init__(self, first: _Picture, flow: FlowHelpers) -> None:
+        self.latest = self._reference = first
+        self._flow = flow
         self._pairs: list[tuple[np.ndarray, float]] = []  # motion, and the seconds that it took
         self._flickers: list[np.ndarray] = []
-        self._last = np.zeros((*self._grid, layout.MEASURED_DIM), np.float32)
+        rows, columns = (side // CELL_PIXELS for side in first.grey.shape)
+        self._last = np.zeros((rows, columns, layout.MEASURED_DIM), np.float32)
         self._last_gap = self._unchanged_seconds = 0.0
 
-    def _take(self, rgb: np.ndarray) -> None:
-        self.frame, self.picture = rgb, shrink(rgb, self._grid)
-        if self._precipitation:
-            self.picture = self._precipitation(self.picture)
-        self._grey = cv2.cvtColor(self.picture, cv2.COLOR_RGB2GRAY)
-
-    def show(self, rgb: np.ndarray, seconds: float) -> None:
-        previous = self._grey
-        self._take(rgb)
-        self._flickers.append(pool(cv2.absdiff(previous, self._grey), CELL_PIXELS))
-        smooth, gap = cv2.GaussianBlur(self._grey, (3, 3), 0), seconds - self._reference_seconds
-        if self._precipitation and self._precipitation.has_just_begun:  # the earlier picture still has its flakes
-            self._reference, self._reference_seconds = smooth, seconds
+    def show(self, picture: _Picture) -> None:
+        self._flickers.append(pool(cv2.absdiff(self.latest.grey, picture.grey), CELL_PIXELS))
+        self.latest, gap = picture, picture.seconds - self._reference.seconds
+        if picture.is_first_cleared:
+            self._reference = picture
             return
-        motion = measure_motion(self._reference, smooth, undoes_beams=self._precipitation is not None)
+        motion = self._flow.measure(self._reference.smooth, picture.smooth)
         if motion is not None:
             self._pairs.append((motion, gap))
             self._last_gap, self._unchanged_seconds = gap, 0.0
@@ -91,7 +103,7 @@ class _MotionMeter:
             if gap < CONFIG.repeat_seconds + CONFIG.early_seconds:
                 return
             self._last_gap = 0.0
-        self._reference, self._reference_seconds = smooth, seconds
+        self._reference = picture
 
     def read(self) -> np.ndarray:
         """Describe what was shown since the last reading."""
@@ -104,7 +116,7 @@ class _MotionMeter:
         elif self._unchanged_seconds < self._last_gap + CONFIG.early_seconds:
             cells[...] = self._last  # the next new frame is not due yet
         cells[..., layout.FLICKER] = np.mean(self._flickers or [self._last[..., layout.FLICKER]], axis=0)
-        describe_appearance(self.picture, cells)
+        describe_appearance(self.latest.shrunk, cells)
         self._pairs, self._flickers, self._last = [], [], cells
         return cells.copy()
 
@@ -116,10 +128,11 @@ class GridCutter:
     rate. The frame at the end is also the next step's first.
     """
 
-    def __init__(self, *, clears_weather: bool = True) -> None:
+    def __init__(self, spare_cores: int = 0, *, clears_weather: bool = True) -> None:
         """With `clears_weather`, snow, rain and moving light are taken out before the motion is measured."""
-        self._clears_weather = clears_weather
-        self._meter: _MotionMeter | None = None
+        self._precipitation = PrecipitationFilter() if clears_weather else None
+        self._flow = FlowHelpers(spare_cores, undoes_beams=clears_weather)
+        self._waiting: deque[_Picture | _Border] = deque()
         self._frames = self._start_frame = 0
         self._start = self._seconds = 0.0
         self._interval = CONFIG.frame_seconds
@@ -127,61 +140,92 @@ class GridCutter:
         self._last_moved: np.ndarray | None = None
 
     def push(self, frame: Frame) -> list[GridStep]:
-        """Take the next frame, and give the step that it completes, if any."""
+        """Take the next frame, and give the step that it completes, if any. With spare cores, steps come later."""
         assert frame.seconds is not None
-        steps = []
-        if self._meter is None:
-            self._meter = _MotionMeter(frame.to_rgb(), frame.seconds, clears_weather=self._clears_weather)
+        if not self._frames:
             self._start = self._seconds = frame.seconds
+            self._grid = grid_shape(*frame.to_rgb().shape[:2])
+            self._latest = self._picture(frame)
+            self._meter = _MotionMeter(self._latest, self._flow)
         elif frame.seconds > self._seconds:
             self._interval, self._seconds = frame.seconds - self._seconds, frame.seconds
             age = self._seconds - self._start
             if age > layout.STEP_SECONDS - CONFIG.early_seconds or age + self._interval > CONFIG.longest_seconds + 1e-6:
-                self._meter.show(frame.to_rgb(), self._seconds)
-                steps.append(self._cut(self._meter, self._seconds))
+                self._take(frame)
+                self._end_step(self._seconds)
             elif age > layout.STEP_SECONDS / 2 - CONFIG.early_seconds and not self._is_past_middle:
-                self._meter.show(frame.to_rgb(), self._seconds)
+                self._take(frame)
                 self._is_past_middle = True
         self._frames += 1
-        return steps
+        return self._catch_up(self._flow.lead)
 
     def finish(self) -> list[GridStep]:
-        """Give the last step, which may be short."""
-        if self._meter is None or self._frames == self._start_frame:
-            return []
-        return [self._cut(self._meter, self._seconds + self._interval)]
+        """Give the last steps. The very last may be short."""
+        if self._frames > self._start_frame:
+            self._end_step(self._seconds + self._interval)
+        steps = self._catch_up(0)
+        self._flow.close()
+        return steps
 
-    def _cut(self, meter: _MotionMeter, end: float) -> GridStep:
-        cells = meter.read()
+    def _picture(self, frame: Frame) -> _Picture:
+        rgb = frame.to_rgb()
+        shrunk, is_first_cleared = shrink(rgb, self._grid), False
+        if self._precipitation:
+            shrunk, is_first_cleared = self._precipitation(shrunk), self._precipitation.has_just_begun
+        grey = cv2.cvtColor(shrunk, cv2.COLOR_RGB2GRAY)
+        return _Picture(self._seconds, rgb, shrunk, grey, cv2.GaussianBlur(grey, (3, 3), 0), is_first_cleared)
+
+    def _take(self, frame: Frame) -> None:
+        before, self._latest = self._latest, self._picture(frame)
+        self._waiting.append(self._latest)
+        if not self._latest.is_first_cleared:
+            self._flow.expect(before.smooth, self._latest.smooth)
+
+    def _end_step(self, end: float) -> None:
+        self._waiting.append(_Border(self._start_frame, self._frames, self._start, end))
+        self._start_frame, self._start, self._is_past_middle = self._frames, end, False
+
+    def _catch_up(self, most_waiting: int) -> list[GridStep]:
+        steps = []
+        while len(self._waiting) > most_waiting:
+            due = self._waiting.popleft()
+            if isinstance(due, _Border):
+                steps.append(self._cut(due))
+            else:
+                self._meter.show(due)
+        return steps
+
+    def _cut(self, border: _Border) -> GridStep:
+        cells, picture = self._meter.read(), self._meter.latest
         grey = cells[..., layout.GREY]
         has_drifted = self._last_moved is not None and _is_visible(grey - self._last_moved)
         moved = bool(has_drifted or cells[..., layout.CHANGED].any())
         if moved or self._last_moved is None:
             self._last_moved = grey.copy()
-        step = GridStep(self._start_frame, self._frames, self._start, end, cells, meter.frame, meter.picture, moved)
-        self._start_frame, self._start, self._is_past_middle = self._frames, end, False
-        return step
+        return GridStep(*border, cells, picture.frame, picture.shrunk, moved)
 
 
 class CellCutter:
     """Gives each step's cells as they are stored. A subclass adds what else it measures."""
 
-    def __init__(self, *, clears_weather: bool = True) -> None:
-        self._grid = GridCutter(clears_weather=clears_weather)
+    def __init__(self, spare_cores: int = 0, *, clears_weather: bool = True) -> None:
+        self._grid = GridCutter(spare_cores, clears_weather=clears_weather)
 
     def push(self, frame: Frame) -> list[MeasuredStep]:
-        return [self._measure(step) for step in self._grid.push(frame)]
+        return [self._measure(step, is_last=False) for step in self._grid.push(frame)]
 
     def finish(self) -> list[MeasuredStep]:
-        return [self._measure(step) for step in self._grid.finish()]
+        steps = self._grid.finish()
+        return [self._measure(step, is_last=step is steps[-1]) for step in steps]
 
-    def complete(self, step: GridStep, measured: MeasuredStep) -> MeasuredStep:
+    def complete(self, step: GridStep, measured: MeasuredStep, *, is_last: bool) -> MeasuredStep:
         return measured
 
-    def _measure(self, step: GridStep) -> MeasuredStep:
+    def _measure(self, step: GridStep, *, is_last: bool) -> MeasuredStep:
         most = np.finfo(np.float16).max
         cells = step.cells.clip(-most, most).astype(np.float16)
-        return self.complete(step, MeasuredStep(step.start_frame, step.end_frame, step.start, step.end, cells))
+        measured = MeasuredStep(step.start_frame, step.end_frame, step.start, step.end, cells)
+        return self.complete(step, measured, is_last=is_last)
 
 
 def clip_vector(steps: Sequence[DescribedStep]) -> np.ndarray:

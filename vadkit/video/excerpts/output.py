@@ -47,6 +47,10 @@ class Encoder:
 
     def add(self, picture: Picture, seconds: float) -> None:
         """Show the picture from then on. The first is shown from 0, whatever its time."""
+        self.encode(self.prepare(picture, seconds))
+
+    def prepare(self, picture: Picture, seconds: float) -> av.VideoFrame:
+        """The first half of `add`. Another thread may do the second."""
         if self._size is None:
             self._size = picture.size_within(self._quality.long_side)
             self._stream.codec_context.width, self._stream.codec_context.height = self._size
@@ -56,6 +60,9 @@ class Encoder:
         self._earliest = seconds + 0.001  # WebM counts milliseconds
         frame = av.VideoFrame.from_ndarray(picture.to_yuv(self._size), "yuv420p")
         frame.pts, frame.time_base = round(seconds / TICK), TICK
+        return frame
+
+    def encode(self, frame: av.VideoFrame) -> None:
         self._container.mux(self._stream.encode(frame))
 
     def finish(self) -> None:

@@ -2,8 +2,9 @@
 
 import io
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from vadkit.video.readers.seeking import Picture, read_pictures
 MAX_EXCERPT_SECONDS = 300.0
 # A long excerpt skips frames, so that it costs no more to encode and keep than one of a minute.
 _MOST_FPS, _MOST_FRAMES = 16, 960
+_MOST_WAITING_FRAMES = 200  # for their encoders, already shrunk
 
 
 class VideoFile(NamedTuple):
@@ -95,8 +97,36 @@ class _Webm:
         return self._content.getvalue()
 
 
+class _Encoding:
+    """Encodes each excerpt in a thread of its own, while the frames of the next are read."""
+
+    def __init__(self) -> None:
+        self._unfinished: dict[Excerpt, tuple[_Webm, ThreadPoolExecutor]] = {}
+        self._pending: deque[Future[None]] = deque()
+
+    def add(self, excerpt: Excerpt, picture: Picture, seconds: float, *, is_last: bool) -> None:
+        if excerpt not in self._unfinished:
+            self._unfinished[excerpt] = _Webm(PREVIEW), ThreadPoolExecutor(1)
+        webm, thread = self._unfinished[excerpt]
+        frame = webm.encoder.prepare(picture, seconds - excerpt.start)
+        self._pending.append(thread.submit(webm.encoder.encode, frame))
+        if is_last:
+            self._pending.append(thread.submit(lambda: publish(excerpt.path, webm.finish())))
+            self._unfinished.pop(excerpt)[1].shutdown(wait=False)
+        self._wait(_MOST_WAITING_FRAMES)
+
+    def close(self) -> None:
+        """Wait for all, also after a failure, so that nothing is written later."""
+        wait(self._pending)
+        self._wait(0)
+
+    def _wait(self, most_pending: int) -> None:
+        while len(self._pending) > most_pending:
+            self._pending.popleft().result()
+
+
 def write_previews(files: Sequence[VideoFile], wanted: Sequence[Excerpt | Still]) -> None:
-    """Make those that are not there yet, in one pass that holds a frame at a time. Each file appears whole."""
+    """Make those that are not there yet, in one pass and in bounded memory. Each file appears whole."""
     users: list[dict[int, list[Excerpt | Still]]] = [defaultdict(list) for _ in files]  # by file and frame
     last_frames: dict[Excerpt, tuple[int, int]] = {}
     for each in dict.fromkeys(wanted):
@@ -110,20 +140,18 @@ def write_previews(files: Sequence[VideoFile], wanted: Sequence[Excerpt | Still]
             last_frames[each] = place, frames[-1]
             for frame in _thinned(files[place], frames, each.end - each.start):
                 users[place][frame].append(each)
-    unfinished: dict[Excerpt, _Webm] = defaultdict(lambda: _Webm(PREVIEW))
-    for place, file in enumerate(files):
-        numbers = sorted(users[place])
-        if not numbers:
-            continue
-        with file.pictures(numbers) as pictures:
-            for frame, seconds, picture in zip(numbers, file.seconds_at(numbers), pictures, strict=True):
-                for each in users[place][frame]:
-                    if isinstance(each, Still):
-                        publish(each.path, draw_still(picture, each.edges))
-                        continue
-                    unfinished[each].encoder.add(picture, seconds - each.start)
-                    if last_frames[each] == (place, frame):
-                        publish(each.path, unfinished.pop(each).finish())
+    with closing(_Encoding()) as encoding:
+        for place, file in enumerate(files):
+            numbers = sorted(users[place])
+            if not numbers:
+                continue
+            with file.pictures(numbers) as pictures:
+                for frame, seconds, picture in zip(numbers, file.seconds_at(numbers), pictures, strict=True):
+                    for each in users[place][frame]:
+                        if isinstance(each, Still):
+                            publish(each.path, draw_still(picture, each.edges))
+                        else:
+                            encoding.add(each, picture, seconds, is_last=last_frames[each] == (place, frame))
 
 
 def encode_part(source: Path, timeline: Timeline, start: float, end: float) -> bytes:

@@ -17,7 +17,8 @@ _EARLIEST_CREATION = datetime(2002, 1, 1, tzinfo=UTC)
 
 
 def to_seconds(ticks: int | None, stream: Any) -> float | None:
-    return None if ticks is None or not stream.time_base else float(ticks * stream.time_base)
+    tick = stream.time_base
+    return None if ticks is None or not tick else ticks * tick.numerator / tick.denominator
 
 
 def use_threads(codec: Any, most: int) -> None:

@@ -1,0 +1,11 @@
+from .events import event_metrics as event_metrics
+from .incidents import find_incidents as find_incidents
+from .probabilities import apply_platt as apply_platt
+from .probabilities import calibration_error as calibration_error
+from .probabilities import fit_platt as fit_platt
+from .ranking import metrics as metrics
+from .regions import region_metrics as region_metrics
+from .results import evaluate_run as evaluate_run
+from .results import evaluate_scores as evaluate_scores
+from .videos import Truth as Truth
+from .videos import evaluate_videos as evaluate_videos

@@ -1,0 +1,11 @@
+from .bags import bag_supervision as bag_supervision
+from .bags import make_bags as make_bags
+from .noise import clean_labels as clean_labels
+from .noise import flip_labels as flip_labels
+from .ood import ood_supervision as ood_supervision
+from .options import Protocol as Protocol
+from .rows import Supervision as Supervision
+from .rows import choose_known as choose_known
+from .rows import choose_unlabelled as choose_unlabelled
+from .rows import row_supervision as row_supervision
+from .rows import split_rows as split_rows

@@ -41,9 +41,11 @@ class Pipeline:
     ) -> None:
         self._store, self._recipe, self._settings = store, recipe, settings
         self._engines, self._progress = engines, progress
+        batch_clips = sum(engine.batch_clips for engine in engines)
         self._queue: ClipQueue[QueuedPiece] = ClipQueue(
             max_bytes=sum(engine.queue_bytes for engine in engines),
-            max_items=min(_MAX_QUEUED_CLIPS, 4 * sum(engine.batch_clips for engine in engines)),
+            # Few pieces of steps hold a picture, and their work comes in bursts.
+            max_items=_MAX_QUEUED_CLIPS if recipe.has_steps else min(_MAX_QUEUED_CLIPS, 4 * batch_clips),
         )
         self._cores = max(engine.decoding_cores for engine in engines)
         self._feeder = Feeder(self._queue, self._cores, lambda: self._producers_left)

@@ -12,6 +12,7 @@ from vadkit.inference.camera_stream import box_of
 from vadkit.mil.video_model import Block, Judgement, Scorer, VideoPart
 from vadkit.video.cutting import MeasuredStep
 
+_STEPS_AT_ONCE = 64  # one at a time, the scorer would find the processor's cache cold
 _SAME_SECONDS = 1e-5  # a store rounds its times to a microsecond
 
 
@@ -21,25 +22,24 @@ class HeadStart(Scorer):
     def __init__(self, new_scorer: Callable[[Size], Scorer], *, keeps_maps: bool) -> None:
         self._new_scorer, self._keeps_maps = new_scorer, keeps_maps
         self._gaps = GapFinder()
-        self._latest: Block | None = None  # it waits, since only the store knows when a video's last step ends
+        self._waiting: list[tuple[Steps, float, bool]] = []  # each with its seconds, and whether it holds a gap
         self._seconds: list[float] = []  # of the steps that were scored
         self._ready: deque[Judgement] = deque()
         self._rows_given = 0
 
     def add(self, step: MeasuredStep, stored: Steps, size: Size) -> None:
-        if self._latest is None:
-            self._scorer = self._new_scorer(size)
-        else:
-            self._seconds += self._latest.seconds.tolist()
-            self._ready += (self._lightened(judgement, size) for judgement in self._scorer.push(self._latest))
+        """The latest step always waits, since only the store knows when a video's last one ends."""
+        if len(self._waiting) == _STEPS_AT_ONCE:
+            self._score_waiting(size)
         length = step.end - step.start
         seen = self._gaps.seen_seconds(length, step.end_frame - step.start_frame)
-        self._latest = Block(stored, np.array([seen]), np.array([seen < length]), size)
+        self._waiting.append((stored, seen, seen < length))
 
     def fits(self, part: VideoPart) -> bool:
-        """Whether it was given this video, on the same clock. One that was extracted earlier gave it nothing."""
-        is_whole = self._latest is not None and len(self._seconds) == len(part) - 1
-        return is_whole and np.allclose(self._seconds, part.seconds[:-1], rtol=0, atol=_SAME_SECONDS)
+        """Whether it has scored the start of this video, on the same clock. One extracted earlier gave it nothing."""
+        if not self._seconds or len(self._seconds) + len(self._waiting) != len(part):
+            return False
+        return np.allclose(self._seconds, part.seconds[: len(self._seconds)], rtol=0, atol=_SAME_SECONDS)
 
     def push(self, block: Block) -> list[Judgement]:
         scored = min(len(block.seconds), len(self._seconds) - self._rows_given)
@@ -53,6 +53,15 @@ class HeadStart(Scorer):
 
     def finish(self) -> list[Judgement]:
         return self._scorer.finish()
+
+    def _score_waiting(self, size: Size) -> None:
+        if not self._seconds:
+            self._scorer = self._new_scorer(size)
+        steps, seconds, gaps = zip(*self._waiting, strict=True)
+        judgements = self._scorer.push(Block(Steps.join(steps), np.array(seconds), np.array(gaps), size))
+        self._ready += (self._lightened(judgement, size) for judgement in judgements)
+        self._seconds += seconds
+        self._waiting = []
 
     def _lightened(self, judgement: Judgement, size: Size) -> Judgement:
         """A day's maps would take hundreds of megabytes."""

@@ -98,7 +98,8 @@ def engine_seconds(name: str, clips: int, work: Path, device: str) -> float:
     settings = Settings(backbone=name, weights=str(work / "weights.pyth"), device=device)
     engine = start_engines(FrozenBackbone(settings), settings)[0]
     pixels = next(reference_recipe.read_clips(work / "warm-up.mp4"))
-    ready = engine._preprocess([torch.from_numpy(pixels).to(engine.record["device"])])
+    is_torch = engine.record["engine"] != "openvino"
+    ready = engine._preprocess([torch.from_numpy(pixels).to(engine.record["device"]) if is_torch else pixels])
     engine._preprocess = lambda _runs: ready
     with engine.running():
         engine.submit([[pixels]] * engine.batch_clips)()

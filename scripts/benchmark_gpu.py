@@ -34,7 +34,7 @@ from vadkit.extract.doctor.trial import Trial
 from vadkit.extract.engines.base import Pixels
 from vadkit.extract.feeding import cores_to_feed
 from vadkit.extract.frozen import FrozenBackbone
-from vadkit.extract.preprocess import Preprocessor, cut
+from vadkit.extract.preprocess import Preprocessor
 from vadkit.extract.settings import Settings
 from vadkit.extract.stepwise import cut_for
 from vadkit.video.messages import Request
@@ -88,7 +88,7 @@ def prepare_trial(name: str, device: str, work: Path) -> Trial:
     pixels = first_clip(work / "240p-sample.mp4", backbone)
     if name in KINETICS:
         clip = Preprocessor(backbone.recipe, "cpu")([torch.from_numpy(run) for run in pixels])
-        views = torch.stack([cut(clip, window) for window in backbone.recipe.views()[:2]])
+        views = torch.stack([window.cut(clip) for window in backbone.recipe.views()[:2]])
         write_fitted_weights(name, views, work / f"{name}.pyth")
         settings = replace(settings, weights=str(work / f"{name}.pyth"))
         backbone = FrozenBackbone(settings)

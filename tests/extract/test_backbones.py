@@ -12,7 +12,7 @@ from tests.helpers import decode, extract, relative_error, slow, write_video
 from vadkit._runtime.weights import hash_weights
 from vadkit.extract.engines import start_engines
 from vadkit.extract.frozen import FrozenBackbone
-from vadkit.extract.preprocess import Preprocessor, cut
+from vadkit.extract.preprocess import Preprocessor
 from vadkit.extract.settings import Settings
 
 MILLIONS_OF_PARAMETERS = {"i3d": 28.04, "x3d": 3.79, "sf50": 34.57, "sf": 62.83, "mvit": 36.61}
@@ -69,7 +69,7 @@ def test_the_ten_crops_are_torchvisions_in_order(clip, name, size):
     frames = Preprocessor(recipe, "cpu")([torch.from_numpy(clip[:5]), torch.from_numpy(clip[5:])])
     expected = reference_recipe.ten_crops(clip, size)
     for pixels in (frames, frames.numpy()):
-        found = np.stack([cut(pixels, window) for window in recipe.crop_windows()])
+        found = np.stack([window.cut(pixels) for window in recipe.crop_windows()])
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
 

@@ -20,9 +20,7 @@ ALL_CLIPS = 3 + 150 + 19 + 7
 
 def start(videos, store):
     """Start the command, saving its progress after every row instead of every few seconds."""
-    code = (
-        "from vadkit.data.features import store_writer; store_writer.CHECKPOINT_SECONDS = 0; import vadkit.__main__"
-    )
+    code = "from vadkit.data.features import store_writer; store_writer.CHECKPOINT_SECONDS = 0; import vadkit.__main__"
     command = [sys.executable, "-c", code, *extract_command(videos, store, crops=5)[3:]]
     return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, process_group=0)
 

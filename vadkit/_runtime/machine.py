@@ -1,9 +1,11 @@
 """What this machine offers: cores, devices and a cache folder."""
 
+import ctypes
 import logging
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -43,8 +45,19 @@ def _has_code_for(gpu: int) -> bool:
     )
 
 
+def _has_gpu_driver() -> bool:
+    """NVIDIA's, or AMD's."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return Path("/dev/kfd").exists() or Path("/dev/dxg").exists()
+    return True
+
+
 def find_gpus() -> tuple[list[str], str | None]:
     """Name the GPUs that torch can use, and say why it cannot use the others."""
+    if "torch" not in sys.modules and not _has_gpu_driver():  # loading it takes seconds
+        return [], None
     import torch
 
     count = torch.cuda.device_count()  # by the driver's management library, so it counts unusable ones too

@@ -2,27 +2,32 @@
 
 import hashlib
 import logging
+import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from http.client import HTTPException
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.request import urlopen
 
-import torch
-from safetensors.torch import load_file
 from tqdm import tqdm
 
-from vadkit._io.drafts import SUFFIX, Draft
+from vadkit._io.drafts import SUFFIX, Draft, publish
 from vadkit._runtime.hub import quiet_hub
 from vadkit._runtime.machine import cache_folder
 from vadkit.errors import VadkitError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 log = logging.getLogger(__name__)
 
 
 _OTHER_MEANS = "Fetch it by other means and pass it as --weights FILE."
+_SETTLED_SECONDS = 2.0
 _CACHED_ONLY = ContextVar("cached_only", default=False)
 
 
@@ -104,8 +109,11 @@ def download_from_hub(repository: str, filename: str, remedy: str = _OTHER_MEANS
         raise _download_failure(address, error, remedy) from error
 
 
-def read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
+def read_checkpoint(path: Path) -> dict[str, "Tensor"]:
     """Read safetensors, or a torch file of tensors, bare or under `model_state` or `state_dict`."""
+    import torch
+    from safetensors.torch import load_file
+
     if not path.is_file():
         raise VadkitError(f"{path}: no such weights file. Check --weights.")
     remedy = "Download it again, or give another file as --weights."
@@ -127,7 +135,7 @@ def read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
     return content
 
 
-def hash_weights(state: dict[str, torch.Tensor]) -> str:
+def hash_weights(state: dict[str, "Tensor"]) -> str:
     """Hash names, shapes and values, so that the same weights agree in any container."""
     digest = hashlib.sha256()
     for name, tensor in sorted(state.items()):
@@ -135,3 +143,20 @@ def hash_weights(state: dict[str, torch.Tensor]) -> str:
             digest.update(f"{name} {tuple(tensor.shape)}".encode())
             digest.update(tensor.detach().float().contiguous().numpy().data)
     return f"sha256:{digest.hexdigest()}"
+
+
+def hash_checkpoint(path: Path, read: Callable[[Path], dict[str, "Tensor"]], reader: str) -> str:
+    """Hash what `read`, which is known as `reader`, finds in a file. That is remembered until the file is touched."""
+    note = None
+    with suppress(OSError, VadkitError):  # no note yet, no cache, or a file of which `read` will say what is wrong
+        status = path.stat()
+        stamp = reader, path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        note = cache_folder("hashes") / hashlib.sha256(ascii(stamp).encode()).hexdigest()
+        if re.fullmatch(rb"sha256:[0-9a-f]{64}", known := note.read_bytes()):
+            return known.decode()
+    found = hash_weights(read(path))
+    # A file that is written again within one tick of its clock keeps its stamp.
+    if note and time.time() - status.st_ctime > _SETTLED_SECONDS:
+        with suppress(OSError):
+            publish(note, found.encode())
+    return found

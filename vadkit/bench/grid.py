@@ -14,7 +14,7 @@ from vadkit._io.addresses import is_hub_address
 from vadkit._io.files import read_text
 from vadkit.errors import VadkitError, check_choice, some
 from vadkit.protocols.paper.data_sets import FILE_COUNTS
-from vadkit.training.options import TABLE_OPTIONS, check_kind
+from vadkit.training.options import check_kind, table_options
 from vadkit.training.video_options import VideoOptions
 
 SHIPPED = Path(__file__).with_name("grids")
@@ -23,7 +23,7 @@ PATH_KEYS = ("table", "features", "labels")
 MAX_TRIALS = 10_000
 VIDEO_KEYS = {field.name for field in fields(VideoOptions)} - {"settings"}
 _OWN_KEYS = {"set", "seeds", "cases", "select", "trials", "transfer", "modality"}
-_KEYS = {*TABLE_OPTIONS, *VIDEO_KEYS, *PATH_KEYS, *_OWN_KEYS} - {"out", "progress", "settings", "callbacks", "log"}
+_KEYS = {*table_options(), *VIDEO_KEYS, *PATH_KEYS, *_OWN_KEYS} - {"out", "progress", "settings", "callbacks", "log"}
 _AMOUNTS = ("label_ratio", "label_count")
 
 Axes = dict[str, list[Any]]  # a product of these gives cells

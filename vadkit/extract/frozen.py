@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
+from vadkit._runtime.weights import hash_checkpoint, hash_weights
 from vadkit.data.features.recipe import Recipe
 from vadkit.data.features.timeline import CLIP_FRAMES
 from vadkit.errors import VadkitError
@@ -84,7 +85,7 @@ def _recipe_without_network(settings: Settings) -> Recipe:
 
 
 class FrozenBackbone:
-    """torch is loaded only for a backbone that `has_network`."""
+    """It loads torch only when it must read or build a network."""
 
     def __init__(self, settings: Settings) -> None:
         stepwise = find_stepwise(settings.backbone, settings.steps_version)
@@ -95,8 +96,6 @@ class FrozenBackbone:
         self.recipe = _with_steps(recipe, stepwise) if stepwise else recipe
 
     def _load(self, backbone: "Backbone", settings: Settings) -> Recipe:
-        from vadkit._runtime.weights import hash_weights
-
         self._backbone = backbone
         resize = resize_for(backbone, settings.recipe or backbone.default_recipe, settings.crops)
         if settings.fast and not backbone.is_convolutional(resize):
@@ -111,13 +110,9 @@ class FrozenBackbone:
             self._checkpoint = Path(settings.weights)
         elif not settings.weights and backbone.download:
             self._checkpoint = backbone.download()
-        state = backbone.read(self._checkpoint) if self._checkpoint else self.published_model().state_dict()
-        is_self_loading = not settings.weights and not backbone.download
-        if is_self_loading and hash_weights(state) != hash_weights(self.published_model(seed=1).state_dict()):
-            raise VadkitError(f"{backbone.name}: its weights are random. Load them as it is built, or give --weights.")
         return Recipe(
             backbone=backbone.name,
-            weights=hash_weights(state),
+            weights=self._hash(is_self_loading=not settings.weights and not backbone.download),
             random_weights=settings.weights == "random",
             resize=resize,
             crop_size=backbone.crop_size,
@@ -132,6 +127,15 @@ class FrozenBackbone:
             steps_version=0,
             quick_feed=settings.fast and settings.quick_feed,
         )
+
+    def _hash(self, *, is_self_loading: bool) -> str:
+        name = self._backbone.name
+        if self._checkpoint:
+            return hash_checkpoint(self._checkpoint, self._backbone.read, f"{name} {self.code}")
+        found = hash_weights(self.published_model().state_dict())
+        if is_self_loading and found != hash_weights(self.published_model(seed=1).state_dict()):
+            raise VadkitError(f"{name}: its weights are random. Load them as it is built, or give --weights.")
+        return found
 
     def published_model(self, seed: int = _RANDOM_SEED) -> "nn.Module":
         """Build the publisher's whole model, classifier included."""
@@ -151,7 +155,7 @@ class FrozenBackbone:
 
     def network(self) -> "nn.Module":
         """Build a new map from views (B, 3, T, H, W) to the features of their crops, (B, crops a view × dim)."""
-        from vadkit.extract.backbones.base import ConvNetwork, SharedTrunk
+        from vadkit.extract.backbones.convolutional import ConvNetwork, SharedTrunk
 
         network = self._backbone.to_network(self.published_model())
         if self.recipe.shares_trunk:

@@ -1,16 +1,12 @@
-"""Resizing, normalising and cropping, on whichever device holds the frames."""
+"""Resizing and normalising, on whichever device holds the frames."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from vadkit.data.features.recipe import CropWindow, Recipe
-
-Frames = TypeVar("Frames", Tensor, np.ndarray)
+from vadkit.data.features.recipe import Recipe
 
 # Frames become float32 this many values at a time, so that 4K video needs no gigabytes.
 _FLOATS_AT_ONCE = 1 << 23
@@ -35,11 +31,3 @@ class Preprocessor:
         if frames.shape[2:] == self._size:  # a decoder has shrunk them
             return frames
         return interpolate(frames, self._size, mode="bilinear", antialias=True)
-
-
-def cut(clip: Frames, window: CropWindow) -> Frames:
-    """Take a window from a tensor or an array of shape (..., H, W)."""
-    rows = clip[..., window.top : window.top + window.height, :]
-    if window.mirrored:
-        rows = rows.flip(-1) if isinstance(rows, Tensor) else rows[..., ::-1]
-    return rows[..., window.left : window.left + window.width]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -164,6 +164,9 @@ class MarkedPart(NamedTuple):
     region: Edges | None = None  # where in the picture the mark applies
 
 
+Shared = TypeVar("Shared")
+
+
 @dataclass(kw_only=True)
 class FitContext:
     """What the fits of one run share.
@@ -179,6 +182,13 @@ class FitContext:
     work: Path = Path()
     callbacks: Sequence[Callable[[Epoch], object]] = ()
     checkpoints: list[Path] = field(default_factory=list)
+    _shared: dict[type, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def shared(self, kind: type[Shared]) -> Shared:
+        """Give the run's one instance of a class, in which a fit may leave work for the later ones."""
+        if kind not in self._shared:
+            self._shared[kind] = kind()
+        return self._shared[kind]
 
     def delete_checkpoints(self) -> None:
         for path in self.checkpoints:

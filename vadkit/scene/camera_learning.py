@@ -4,9 +4,11 @@ Movement is tallied over all of it. Backgrounds and scales come from a sample of
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,7 @@ _CHUNK_STEPS = 75
 _FOLDS = 4
 _MOST_STILLS = 200
 _MOST_HELD_OUT_STEPS = 1500
+_LEAST_RECALLED_SHARE = 0.4  # of the steps that a fit would score
 MOST_FIXED_VIEWS = 2  # day and night
 _FIXED_SHARE = 0.95  # of the footage, which must show them
 
@@ -37,6 +40,7 @@ class Chunk(NamedTuple):
     """Some consecutive steps, which stay on disk until they are read."""
 
     video: str
+    rows: range  # among the video's steps
     steps: Steps
     gaps: np.ndarray  # whether footage is missing within each
     ignored: tuple[Edges, ...]
@@ -73,7 +77,7 @@ def chunks_of(parts: Sequence[VideoPart], most_steps: int, least_count: int) -> 
         steps, gaps = part.steps(), part.gaps
         for rows in np.array_split(np.arange(len(part)), math.ceil(len(part) / longest)):
             own = slice(rows[0], rows[-1] + 1)
-            chunks.append(Chunk(part.video, steps[own], gaps[own], part.camera.ignored))
+            chunks.append(Chunk(part.video, part.rows[own], steps[own], gaps[own], part.camera.ignored))
     return chunks
 
 
@@ -99,6 +103,10 @@ class _FoldedTallies:
     def without(self, fold: int) -> np.ndarray:
         return np.delete(self._tallies, fold, axis=0).sum(axis=0)
 
+    @property
+    def indices(self) -> list[int]:
+        return list(self._busyness)
+
     def held_out(self, most: int) -> dict[int, list[int]]:
         """Give some chunks by fold. Half are the busiest, since most cameras mostly see nothing."""
         chosen = list(self._busyness) if self._borders else []
@@ -111,45 +119,78 @@ class _FoldedTallies:
         return by_fold
 
 
-def _peaks(model: CameraModel, chunks: Iterable[Chunk]) -> list[np.ndarray]:
+def _peaks(model: CameraModel, chunk: Chunk) -> list[np.ndarray]:
     """Give the highest value of each signal in each step."""
-    peaks = []
-    for chunk in chunks:
-        scorer, steps = CameraScorer(model, chunk.ignored), replace(chunk.steps, cells=chunk.cells())
-        for index, has_gap in enumerate(chunk.gaps):
-            if has_gap:
-                scorer.interrupt()
-            peaks.append(scorer.step(steps[index : index + 1], STEP_SECONDS).signals.max(axis=(0, 1)))
+    scorer, steps, peaks = CameraScorer(model, chunk.ignored), replace(chunk.steps, cells=chunk.cells()), []
+    for index, has_gap in enumerate(chunk.gaps):
+        if has_gap:
+            scorer.interrupt()
+        peaks.append(scorer.step(steps[index : index + 1], STEP_SECONDS).signals.max(axis=(0, 1)))
     return peaks
 
 
+class HeldOutPeaks:
+    """How high each signal rises in steps that a model has not learnt from, which sets its scale.
+
+    Finding that is most of the work of learning. So a later fit on part of the same footage takes the peaks of its
+    own steps from the first fit, and still knows nothing of how high the steps that it leaves out rise.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, dict[tuple[str, int], np.ndarray]] = defaultdict(dict)  # by video and step
+
+    def find(
+        self,
+        kind: Hashable,
+        chunks: Sequence[Chunk],
+        tallies: _FoldedTallies,
+        most: int,
+        model_without: Callable[[int], CameraModel],
+    ) -> np.ndarray:
+        """Give (steps, signals) for about `most` of the tallied chunks. `model_without` leaves out a fold."""
+        known, by_fold = self._known[kind], tallies.held_out(most)
+        recalled = []
+        for chunk in (chunks[index] for index in tallies.indices):
+            recalled += [known[chunk.video, row] for row in chunk.rows if (chunk.video, row) in known]
+        wanted = sum(len(chunks[index].rows) for index in chain.from_iterable(by_fold.values()))
+        if wanted and len(recalled) >= _LEAST_RECALLED_SHARE * wanted:
+            return np.array(recalled)
+        peaks = {}
+        for fold, indices in by_fold.items():
+            model = model_without(fold)
+            for chunk in (chunks[index] for index in indices):
+                peaks.update(zip(product([chunk.video], chunk.rows), _peaks(model, chunk), strict=True))
+        self._known[kind] = peaks | known
+        return np.array(list(peaks.values()))
+
+
+# Takes the tallied chunks, how many of them to score, and what gives the model without each fold.
+_PeakFinder = Callable[[_FoldedTallies, int, Callable[[int], CameraModel]], np.ndarray]
+
+
 def _learn_pooled(
-    chunks: Sequence[Chunk], tallies: _FoldedTallies, working: WorkingRange, signals: SignalSet, most: int
+    tallies: _FoldedTallies, working: WorkingRange, signals: SignalSet, most: int, find_peaks: _PeakFinder
 ) -> CameraModel:
-    """`most` is the number of chunks to find the scales on."""
     unscaled = np.ones(len(signals), np.float32)
     model = CameraModel(signals=signals, habits=Habits.pooled(tallies.total()), scales=unscaled, working=working)
-    peaks = []
-    for fold, indices in tallies.held_out(most).items():
-        from_others = replace(model, habits=Habits.pooled(tallies.without(fold)))
-        peaks += _peaks(from_others, (chunks[index] for index in indices))
-    return replace(model, scales=signals.scales(np.array(peaks)))
+    peaks = find_peaks(tallies, most, lambda fold: replace(model, habits=Habits.pooled(tallies.without(fold))))
+    return replace(model, scales=signals.scales(peaks))
 
 
 def _learn_view(
-    chunks: Sequence[Chunk], tallies: _FoldedTallies, stills: dict[int, Thumbnail], pooled: CameraModel, most: int
+    tallies: _FoldedTallies, stills: dict[int, Thumbnail], pooled: CameraModel, most: int, find_peaks: _PeakFinder
 ) -> View:
     view = View.learn(list(stills.values()), tallies.total(), pooled.scales)
     if len(stills) < 2:  # with nothing to hold out, places cannot be trusted to differ
         return view._replace(**pooled.habits._asdict())
     # Steps that do not show the view will be scored by the pooled statistics, so here they count for nothing.
     unscaled, silencing = np.ones_like(pooled.scales), np.full_like(pooled.scales, np.inf)
-    peaks = []
-    for fold, indices in tallies.held_out(most).items():
+
+    def model_without(fold: int) -> CameraModel:
         others = [still for index, still in stills.items() if tallies.fold_of(index) != fold]
-        from_others = replace(pooled, scales=silencing, views=[View.learn(others, tallies.without(fold), unscaled)])
-        peaks += _peaks(from_others, (chunks[index] for index in indices))
-    return view._replace(scales=pooled.signals.scales(np.array(peaks)))
+        return replace(pooled, scales=silencing, views=[View.learn(others, tallies.without(fold), unscaled)])
+
+    return view._replace(scales=pooled.signals.scales(find_peaks(tallies, most, model_without)))
 
 
 def _keeps_to(views: Sequence[View], chunks: Sequence[Chunk]) -> bool:
@@ -160,7 +201,9 @@ def _keeps_to(views: Sequence[View], chunks: Sequence[Chunk]) -> bool:
     return bool(np.mean([nearest(each, backgrounds)[1].likeness >= SAME_VIEW for each in pictures]) > _FIXED_SHARE)
 
 
-def learn_camera(normal: Sequence[VideoPart], signals: SignalSet, *, by_place: bool = True) -> CameraModel:
+def learn_camera(
+    normal: Sequence[VideoPart], signals: SignalSet, peaks: HeldOutPeaks | None = None, *, by_place: bool = True
+) -> CameraModel:
     """Learn each view that the footage shows, place by place. Pooling all places instead suits mixed scenes."""
     chunks = chunks_of(normal, _CHUNK_STEPS, _FOLDS)
     sampled = evenly(range(len(chunks)), _MOST_STILLS)
@@ -185,9 +228,11 @@ def learn_camera(normal: Sequence[VideoPart], signals: SignalSet, *, by_place: b
             by_view[view_of[index]].add(index, tallied)
 
     most = _MOST_HELD_OUT_STEPS * len(chunks) // sum(len(chunk.steps) for chunk in chunks)
-    pooled = _learn_pooled(chunks, everywhere, reduce(WorkingRange.join, ranges), signals, most)
+    peaks, cameras = peaks or HeldOutPeaks(), frozenset(part.camera.name for part in normal)
+    find_pooled, find_by_place = (partial(peaks.find, (cameras, kind), chunks) for kind in ("pooled", "by place"))
+    pooled = _learn_pooled(everywhere, reduce(WorkingRange.join, ranges), signals, most, find_pooled)
     views = [
-        _learn_view(chunks, tallies, group, pooled, max(_FOLDS, most * len(group) // len(sampled)))
+        _learn_view(tallies, group, pooled, max(_FOLDS, most * len(group) // len(sampled)), find_by_place)
         for tallies, group in zip(by_view, groups, strict=True)
     ]
     is_fixed = _keeps_to(views, [chunks[index] for index in sampled])

@@ -9,6 +9,7 @@ import numpy as np
 
 from vadkit.data.sampling import evenly
 from vadkit.mil.video_model import VideoPart
+from vadkit.scene.camera_learning import HeldOutPeaks
 from vadkit.scene.cell_network import SPEED_INPUT, UNFOLLOWED_INPUT, InputMaker, StepInputs
 from vadkit.scene.recognition import CameraModels, RecognisingScorer, glimpse
 
@@ -66,7 +67,11 @@ def choose_videos(parts: Sequence[VideoPart]) -> tuple[list[VideoPart], list[Vid
 
 
 def fill_bags(
-    normal: Sequence[VideoPart], abnormal: Sequence[VideoPart], models: CameraModels, after_each: Callable[[], object]
+    normal: Sequence[VideoPart],
+    abnormal: Sequence[VideoPart],
+    models: CameraModels,
+    peaks: HeldOutPeaks,
+    after_each: Callable[[], object],
 ) -> list[CellBag]:
     """Judge each half of the videos by the normal footage of the other half, since learnt footage scores lower.
 
@@ -76,7 +81,7 @@ def fill_bags(
     tried = evenly(abnormal, _VIEWS_TRIED)
     is_known = [models.recognise(glimpse(part).steps().cells, part.camera) is not None for part in tried]
     by_place = bool(np.mean(is_known) >= _KNOWN_SHARE)
-    halves = [CameraModels.learn(normal[1 - half :: 2], models.signals, by_place=by_place) for half in (0, 1)]
+    halves = [CameraModels.learn(normal[1 - half :: 2], models.signals, peaks, by_place=by_place) for half in (0, 1)]
     bags = []
     for parts in (normal, abnormal):
         for index, part in enumerate(parts):

@@ -20,6 +20,7 @@ from vadkit.data.runs.folders import MODEL_FILE
 from vadkit.errors import VadkitError, some
 from vadkit.mil.callbacks import Epoch
 from vadkit.mil.video_model import FitContext, MarkedPart, ModelOptions, Scorer, VideoModel, VideoPart
+from vadkit.scene.camera_learning import HeldOutPeaks
 from vadkit.scene.cell_bags import choose_videos, fill_bags
 from vadkit.scene.cell_network import CellMILSettings, CellNetwork
 from vadkit.scene.corrections import Corrections
@@ -136,7 +137,8 @@ class PlacesModel(VideoModel):
         if not normal:
             raise VadkitError("There is no normal footage to learn from. Give at least one normal video.")
         with progress_bar("Learning what is usual", total=0, unit="cameras", show=context.progress) as bar:
-            self.models = CameraModels.learn(normal, SignalSet(), after_each=bar.update).acquainted(parts)
+            self.models = CameraModels.learn(normal, SignalSet(), context.shared(HeldOutPeaks), after_each=bar.update)
+        self.models = self.models.acquainted(parts)
         if _can_read_words(normal[0].store):
             vocabulary = Vocabulary.encode(PhraseEncoder.of(normal[0].store), self.options.events)
             self.looks = LookKnowledge.learn(normal, vocabulary)
@@ -245,7 +247,7 @@ class CellMILModel(PlacesModel):
 
         total = len(normal) + len(abnormal)
         with progress_bar("Learning from labels", total=total, unit="videos", show=context.progress) as bar:
-            bags = fill_bags(normal, abnormal, self.models, bar.update)
+            bags = fill_bags(normal, abnormal, self.models, context.shared(HeldOutPeaks), bar.update)
         lesson = teach(bags, self._settings, self.options.seed)
         self.taught, self.losses = Taught(lesson.network, lesson.trust), lesson.losses
         if self.looks:

@@ -15,7 +15,7 @@ from vadkit.data.features.steps import Steps
 from vadkit.data.sampling import evenly
 from vadkit.errors import some
 from vadkit.mil.video_model import Block, VideoPart
-from vadkit.scene.camera_learning import learn_camera
+from vadkit.scene.camera_learning import HeldOutPeaks, learn_camera
 from vadkit.scene.camera_model import CameraModel
 from vadkit.scene.camera_scorer import CameraScorer, CellScores
 from vadkit.scene.habits import drop_motion
@@ -80,16 +80,17 @@ class CameraModels:
         cls,
         normal: Sequence[VideoPart],
         signals: SignalSet,
+        peaks: HeldOutPeaks,
         *,
         by_place: bool = True,
         after_each: Callable[[], object] | None = None,
     ) -> Self:
         own = {}
         for name, parts in _cameras_to_learn(normal if by_place else []).items():
-            own[name] = learn_camera(parts, signals)
+            own[name] = learn_camera(parts, signals, peaks)
             if after_each:
                 after_each()
-        return cls(own, learn_camera(normal, signals, by_place=False))
+        return cls(own, learn_camera(normal, signals, peaks, by_place=False))
 
     @property
     def signals(self) -> SignalSet:

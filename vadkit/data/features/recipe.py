@@ -1,13 +1,18 @@
 """What a feature is: everything that must agree for two stores to be mixed."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 
 from vadkit.data.features.steps import STEP_ARRAYS
 from vadkit.errors import VadkitError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Frames = TypeVar("Frames", "Tensor", np.ndarray)
 
 RECIPE_VERSION = 3
 # What an older record stands for where it is silent. A new field gets its line here, and nothing else changes.
@@ -40,6 +45,13 @@ class CropWindow(NamedTuple):
     left: int
     height: int
     width: int
+
+    def cut(self, clip: Frames) -> Frames:
+        """Take it from a tensor or an array of shape (..., H, W)."""
+        rows = clip[..., self.top : self.top + self.height, :]
+        if self.mirrored:
+            rows = rows[..., ::-1] if isinstance(rows, np.ndarray) else rows.flip(-1)
+        return rows[..., self.left : self.left + self.width]
 
 
 class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -1,15 +1,20 @@
 """The image half of an image-text network from the Hugging Face Hub, such as SigLIP 2 (Tschannen et al., 2025)."""
 
+from __future__ import annotations
+
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
-from torch import Tensor, nn
 
 from vadkit._runtime.weights import read_checkpoint
 from vadkit.errors import VadkitError
 from vadkit.extract.backbones.base import Backbone, State
 from vadkit.words.networks import IMAGE_HALF, SIGLIP2, NetworkConfig, build_half, parse_backbone, select_half
+
+if TYPE_CHECKING:
+    from torch import nn
 
 _MIDDLE_FRAME = 8
 _LARGEST_SIDE = 1024
@@ -26,16 +31,20 @@ class Preprocessing(msgspec.Struct):
 _OF_SIGLIP2 = Preprocessing(image_mean=(0.5, 0.5, 0.5), image_std=(0.5, 0.5, 0.5))
 
 
-class ImageHalf(nn.Module):
-    def __init__(self, model: nn.Module, *, interpolates_positions: bool) -> None:
-        super().__init__()
-        self.model = model
-        self.interpolates_positions = interpolates_positions
+def _to_network(model: nn.Module, *, interpolates_positions: bool) -> nn.Module:
+    from torch import Tensor, nn  # a network that is compiled already does without
 
-    def forward(self, clips: Tensor) -> Tensor:
-        """Map (B, 3, 1, H, W) to embeddings (B, dim), which are not scaled to unit length."""
-        output = self.model(pixel_values=clips[:, :, 0], interpolate_pos_encoding=self.interpolates_positions)
-        return output["image_embeds"] if "image_embeds" in output else output["pooler_output"]
+    class ImageHalf(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = model
+
+        def forward(self, clips: Tensor) -> Tensor:
+            """Map (B, 3, 1, H, W) to embeddings (B, dim), which are not scaled to unit length."""
+            output = self.model(pixel_values=clips[:, :, 0], interpolate_pos_encoding=interpolates_positions)
+            return output["image_embeds"] if "image_embeds" in output else output["pooler_output"]
+
+    return ImageHalf()
 
 
 def _read_image_half(checkpoint: Path) -> State:
@@ -76,6 +85,6 @@ def describe(name: str) -> Backbone:
         download=network.checkpoint,
         read=_read_image_half,
         build=partial(_build, config),
-        to_network=partial(ImageHalf, interpolates_positions=is_resized),
+        to_network=partial(_to_network, interpolates_positions=is_resized),
         is_convolutional=lambda _size: False,
     )

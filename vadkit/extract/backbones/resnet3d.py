@@ -11,7 +11,7 @@ from itertools import cycle, islice
 import torch
 from torch import Tensor, nn
 
-from vadkit.extract.backbones.base import ConvNetwork
+from vadkit.extract.backbones.convolutional import ConvNetwork
 
 KINETICS_CLASSES = 400
 Size = tuple[int, int, int]  # time, height, width

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from vadkit.extract.backbones.base import ConvNetwork
+from vadkit.extract.backbones.convolutional import ConvNetwork
 from vadkit.extract.backbones.resnet3d import KINETICS_CLASSES, conv, in_turn, resnet_stage, resnet_stem, whole_model
 
 _SLOW_FRAMES = [index // 2 for index in (0, 4, 8, 13, 17, 22, 26, 31)]

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from vadkit._runtime.weights import download_from_hub, download_url
 from vadkit.errors import VadkitError
-from vadkit.extract.backbones.base import Backbone, ConvNetwork, State
+from vadkit.extract.backbones.base import Backbone, State
+from vadkit.extract.backbones.convolutional import ConvNetwork
 
 _FRAMES_USED = (4, 12)
 

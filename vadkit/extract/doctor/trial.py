@@ -14,7 +14,7 @@ import torch
 from vadkit.extract.engines import start_engines
 from vadkit.extract.engines.base import Engine, Pixels, Rows
 from vadkit.extract.frozen import FrozenBackbone
-from vadkit.extract.preprocess import Preprocessor, cut
+from vadkit.extract.preprocess import Preprocessor
 from vadkit.extract.settings import Settings
 
 NETWORK_SECONDS = 2.0
@@ -29,7 +29,7 @@ class Trial:
         self._crops = slice(0, 5) if recipe.shares_trunk else slice(4, 5) if recipe.crops > 1 else slice(0, 1)
         with torch.inference_mode():
             clip = Preprocessor(recipe, "cpu")([torch.from_numpy(run) for run in samples[0]])
-            self._expected = backbone.network()(cut(clip, recipe.views()[self._crops.start])[None]).numpy().ravel()
+            self._expected = backbone.network()(recipe.views()[self._crops.start].cut(clip)[None]).numpy().ravel()
 
     def run(self, device: str) -> dict[str, Any]:
         return self.finish(self.start(device))

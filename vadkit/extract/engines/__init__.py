@@ -48,14 +48,12 @@ def _idle_engine() -> Engine:
 
 
 def _start(backbone: "FrozenBackbone", settings: Settings, device: str, cores: int) -> Engine:
-    from vadkit.extract.engines.eager import TorchEngine
-
     if device != "cpu":
         from vadkit.extract.engines.cuda import start_cuda
 
         return start_cuda(backbone, settings, device)
     if settings.engine == "torch" or settings.compile:
-        return TorchEngine(backbone, device, compile=settings.compile)
+        return _start_torch(backbone, settings)
     try:
         return _start_openvino(backbone, settings, cores)
     except EngineUnavailable as error:
@@ -63,9 +61,15 @@ def _start(backbone: "FrozenBackbone", settings: Settings, device: str, cores: i
             raise
         reason = f"{error.cause}. torch stands in, with the same features, {_COST_OF_TORCH}."
     log.warning("%s", reason)
-    engine = TorchEngine(backbone, device, compile=False)
+    engine = _start_torch(backbone, settings)
     engine.fallback_reason = reason
     return engine
+
+
+def _start_torch(backbone: "FrozenBackbone", settings: Settings) -> Engine:
+    from vadkit.extract.engines.eager import TorchEngine
+
+    return TorchEngine(backbone, "cpu", compile=settings.compile)
 
 
 def _start_openvino(backbone: "FrozenBackbone", settings: Settings, cores: int) -> Engine:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from vadkit.extract.engines.base import DeviceUnavailable, Engine, Pixels, Rows
 from vadkit.extract.engines.folding import fold_batch_norms
 from vadkit.extract.frozen import FrozenBackbone
-from vadkit.extract.preprocess import Preprocessor, cut
+from vadkit.extract.preprocess import Preprocessor
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ class TorchEngine(Engine):
 
     def _views_of(self, runs: Sequence[Tensor]) -> list[Tensor]:
         clip = self._preprocess(runs)
-        return [cut(clip, view) for view in self._views]
+        return [view.cut(clip) for view in self._views]
 
     def _forward(self, batch: Tensor) -> Tensor:
         self._raise_if_stopping()

@@ -6,7 +6,7 @@ from typing import Any
 from torch import fx, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from vadkit.extract.backbones.base import SharedTrunk
+from vadkit.extract.backbones.convolutional import SharedTrunk
 
 _PAIRS = {("Conv2d", "BatchNorm2d"), ("Conv2d", "BatchNormAct2d"), ("Conv3d", "BatchNorm3d")}
 

@@ -16,7 +16,7 @@ from sklearn.datasets import load_sample_images
 
 from vadkit.data.features.recipe import Recipe
 from vadkit.errors import VadkitError
-from vadkit.extract.preprocess import Preprocessor, cut
+from vadkit.extract.preprocess import Preprocessor
 
 _CALIBRATION_VIEWS, _CHECKED_VIEWS = 32, 4
 _LEAST_COSINE = 0.98
@@ -32,7 +32,7 @@ def _views(recipe: Recipe) -> Iterator[np.ndarray]:
         part = (part * random.uniform(0.3, 1.5)).clip(max=255)
         part += (part.mean(axis=2, keepdims=True) - part) * random.uniform()
         clip = preprocess([torch.from_numpy(np.stack([part] * len(recipe.frames_used)))])
-        yield np.ascontiguousarray(cut(clip.numpy(), recipe.views()[0]))[None]
+        yield np.ascontiguousarray(recipe.views()[0].cut(clip.numpy()))[None]
 
 
 def quantise(core: Any, model: Any, recipe: Recipe) -> Any:

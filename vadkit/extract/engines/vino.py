@@ -13,16 +13,14 @@ from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
-import torch
 from threadpoolctl import ThreadpoolController
 
 from vadkit._io.drafts import publish
 from vadkit._runtime.machine import cache_folder
-from vadkit.data.features.recipe import CropWindow
+from vadkit.data.features.recipe import CropWindow, Recipe
 from vadkit.errors import describe
 from vadkit.extract.engines.base import Engine, EngineUnavailable, Pixels, Rows
 from vadkit.extract.frozen import FrozenBackbone
-from vadkit.extract.preprocess import Preprocessor, cut
 
 # OpenVINO and NNCF report their use over the network, unless this module is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -36,6 +34,8 @@ _GRAPH_SOURCES = "vino.py", "folding.py", "winograd.py", "int8.py", "int8_linear
 
 
 def _convert(backbone: FrozenBackbone, precision: str) -> Any:
+    import torch
+
     from vadkit.extract.engines.folding import fold_batch_norms
     from vadkit.extract.engines.winograd import use_winograd
 
@@ -61,7 +61,7 @@ def _cause(error: Exception) -> str:
 
 def _cache_path(core: Any, backbone: FrozenBackbone, precision: str, config: dict[str, Any]) -> Path:
     processor = [core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
-    processor.append(torch.backends.cpu.get_cpu_capability())
+    processor.append(np.show_config("dicts")["SIMD Extensions"].get("found"))
     facts = backbone.recipe, backbone.code, precision, config, processor, ov.get_version()
     key = hashlib.sha256(repr(facts).encode())
     # The code that shapes the graph is part of the key, so that no upgrade runs a stale one.
@@ -108,6 +108,21 @@ def _compile(core: Any, backbone: FrozenBackbone, precision: str, config: dict[s
     return compiled
 
 
+def _clip_preprocessor(recipe: Recipe) -> Callable[[Pixels], np.ndarray]:
+    import torch
+
+    from vadkit.extract.preprocess import Preprocessor
+
+    preprocess = Preprocessor(recipe, "cpu")
+    return lambda runs: preprocess([torch.from_numpy(run) for run in runs]).numpy()
+
+
+def _picture_preprocessor(recipe: Recipe) -> Callable[[Pixels], np.ndarray]:
+    """A step's picture has the network's size already, so a network that is compiled runs without torch."""
+    mean, std = np.float32(recipe.mean), np.float32(recipe.std)
+    return lambda runs: (runs[0] * (1 / (255 * std)) - mean / std).transpose(3, 0, 1, 2)
+
+
 class OpenVinoEngine(Engine):
     def __init__(self, backbone: FrozenBackbone, *, cores: int, precision: str) -> None:
         core = ov.Core()
@@ -130,13 +145,14 @@ class OpenVinoEngine(Engine):
         self._idle_requests: SimpleQueue[Any] = SimpleQueue()
         for _ in range(self._streams):
             self._idle_requests.put(compiled.create_infer_request())
-        self._preprocess = Preprocessor(backbone.recipe, "cpu")
+        self._preprocess = (_picture_preprocessor if backbone.recipe.has_steps else _clip_preprocessor)(backbone.recipe)
         self._thread_pools = ThreadpoolController()
 
     @contextmanager
     def running(self) -> Iterator[None]:
         # torch only resizes here, and its idle threads would spin on OpenVINO's cores.
-        torch.get_num_threads()  # torch sets a thread's count on first use, which would undo the limit
+        if torch := sys.modules.get("torch"):
+            torch.get_num_threads()  # torch sets a thread's count on first use, which would undo the limit
         with self._thread_pools.limit(limits=1, user_api="openmp"):
             self._pool = ThreadPoolExecutor(self._streams)
             try:
@@ -148,7 +164,7 @@ class OpenVinoEngine(Engine):
         pending = []
         for pixels in clips:
             with self.stopwatch.timing("transfer", time.thread_time):
-                clip = self._preprocess([torch.from_numpy(run) for run in pixels]).numpy()
+                clip = self._preprocess(pixels)
             pending += [self._pool.submit(self._infer, clip, view) for view in self._views]
         shape = len(clips), self._recipe.crops, -1
         return lambda: (np.stack([each.result() for each in pending]).reshape(shape), self.record)
@@ -158,7 +174,7 @@ class OpenVinoEngine(Engine):
         request = self._idle_requests.get()
         try:
             with self.stopwatch.timing("transfer", time.thread_time):
-                request.get_input_tensor().data[0] = cut(clip, view)
+                request.get_input_tensor().data[0] = view.cut(clip)
             with self.stopwatch.timing("network"):
                 request.start_async()
                 request.wait()

@@ -23,6 +23,21 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@contextmanager
+def small_arrays_on_one_thread() -> Iterator[None]:
+    """Keep OpenCV and BLAS from sharing out work so small that their threads cost more than they save."""
+    import cv2
+    from threadpoolctl import threadpool_limits
+
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        cv2.setNumThreads(threads)
+
+
 def cache_folder(name: str) -> Path:
     folder = Path(os.environ.get("VADKIT_CACHE") or user_cache_path("vadkit")) / name
     try:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 
 from vadkit._io.addresses import is_hub_address, safe_address
 from vadkit._io.paths import PathLike, as_paths
+from vadkit._runtime.machine import small_arrays_on_one_thread
 from vadkit._runtime.progress import progress_bar
 from vadkit.alarms.thresholds import Threshold
 from vadkit.data.cameras import Camera, camera_among
@@ -106,7 +108,11 @@ def detect(
     inputs = open_inputs(predictor.run, paths)
     chosen = predictor.threshold_for(inputs.store.row if inputs else Row.CLIP)
     backbones = [] if inputs else predictor.backbones
-    with claim_detections(folder) as detections, TemporaryDirectory(prefix=".maps", dir=folder) as scratch:
+    with (
+        claim_detections(folder) as detections,
+        TemporaryDirectory(prefix=".maps", dir=folder) as scratch,
+        small_arrays_on_one_thread() if predictor.model.reads is Row.STEP else nullcontext(),
+    ):
         head_start = None
         if inputs is None:
             sources = sources_in(paths)

@@ -15,7 +15,7 @@ import numpy as np
 
 from vadkit.data.cameras import Edges, ignored_cells
 from vadkit.data.features.cells import STEP_SECONDS
-from vadkit.data.features.steps import Steps
+from vadkit.data.features.steps import Steps, step_blocks
 from vadkit.data.sampling import evenly
 from vadkit.mil.video_model import VideoPart
 from vadkit.scene.camera_model import CameraModel
@@ -54,7 +54,7 @@ class Chunk(NamedTuple):
         return seen_pixels(ignored_cells(self.ignored, self.grid))
 
     def _read(self) -> np.ndarray:
-        return np.concatenate([block.cells for block in self.steps.blocks(self.video)])
+        return np.concatenate(list(step_blocks(self.steps.cells, self.video)))
 
     def still(self) -> Thumbnail:
         return still_of(self._read(), self.seen)
@@ -230,7 +230,8 @@ def learn_camera(
     most = _MOST_HELD_OUT_STEPS * len(chunks) // sum(len(chunk.steps) for chunk in chunks)
     peaks, cameras = peaks or HeldOutPeaks(), frozenset(part.camera.name for part in normal)
     find_pooled, find_by_place = (partial(peaks.find, (cameras, kind), chunks) for kind in ("pooled", "by place"))
-    pooled = _learn_pooled(everywhere, reduce(WorkingRange.join, ranges), signals, most, find_pooled)
+    most_pooled = max(_FOLDS, most // 2) if groups else most  # beside views, it judges only what shows none of them
+    pooled = _learn_pooled(everywhere, reduce(WorkingRange.join, ranges), signals, most_pooled, find_pooled)
     views = [
         _learn_view(tallies, group, pooled, max(_FOLDS, most * len(group) // len(sampled)), find_by_place)
         for tallies, group in zip(by_view, groups, strict=True)

@@ -1,7 +1,7 @@
 """All that a model knows of its cameras' looks: its words, the normal looks, and those that were marked."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -36,11 +36,20 @@ class KnowledgeConfig:
 KNOWLEDGE = KnowledgeConfig()
 
 
-class LookKnowledge(NamedTuple):
+class CameraLooks(NamedTuple):
+    """What one camera's normal looks and marks imply."""
+
+    thresholds: EventThresholds
+    strangers: frozenset[str]  # the kinds of thing that it has never seen, where it has seen enough of another
+
+
+@dataclass(frozen=True, eq=False)
+class LookKnowledge:
     vocabulary: Vocabulary
     normal: KnownLooks
     false_alarms: KnownLooks
     marked_events: KnownLooks
+    _cameras: dict[str | None, CameraLooks] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def learn(cls, normal: Sequence[VideoPart], vocabulary: Vocabulary) -> Self:
@@ -53,11 +62,11 @@ class LookKnowledge(NamedTuple):
         cameras = np.unique(joined.cameras)
         most = max(1, min(SIGHTINGS.most_kept, SIGHTINGS.most_kept_in_all // max(1, len(cameras))))
         own = [joined.select(joined.cameras == camera).thinned(self.vocabulary, most) for camera in cameras]
-        return self._replace(normal=KnownLooks.join(own or [joined]))
+        return replace(self, normal=KnownLooks.join(own or [joined]))
 
     def corrected(self, marks: Sequence[MarkedPart]) -> Self:
         """These marks replace any earlier ones."""
-        return self._replace(false_alarms=self._marked(marks, "normal"), marked_events=self._marked(marks, "event"))
+        return replace(self, false_alarms=self._marked(marks, "normal"), marked_events=self._marked(marks, "event"))
 
     def _marked(self, marks: Sequence[MarkedPart], kind: str) -> KnownLooks:
         sightings = []
@@ -68,14 +77,15 @@ class LookKnowledge(NamedTuple):
         dim = self.normal.vectors.shape[1]
         return KnownLooks.of(evenly(sightings, KNOWLEDGE.most_marked), None, dim, SIGHTINGS.marked_headroom)
 
-    def thresholds(self, camera: str | None) -> EventThresholds:
+    def of_camera(self, camera: str | None) -> CameraLooks:
         """A mark's look holds its camera's background, so it bears on little elsewhere."""
-        normal = KnownLooks.join([self.normal.of_camera(camera), self.false_alarms])
-        return EventThresholds(self.vocabulary, normal, self.marked_events)
+        if camera not in self._cameras:
+            known = KnownLooks.join([self.normal.of_camera(camera), self.false_alarms])
+            thresholds = EventThresholds(self.vocabulary, known, self.marked_events)
+            self._cameras[camera] = CameraLooks(thresholds, self._strangers(known))
+        return self._cameras[camera]
 
-    def strangers(self, camera: str | None) -> frozenset[str]:
-        """Name the kinds of thing that the camera has never seen, where it has seen enough of another."""
-        known = KnownLooks.join([self.normal.of_camera(camera), self.false_alarms])
+    def _strangers(self, known: KnownLooks) -> frozenset[str]:
         vectors = known.vectors[known.facts[:, 0] != LookKind.WHOLE].astype(np.float32)
         leads: list[tuple[str, float]] = []
         for vector in vectors:

@@ -1,7 +1,6 @@
 """Adding what the network saw to each step's judgement: its thing's name, what is no thing, and the named events."""
 
 from dataclasses import dataclass
-from functools import cache
 from itertools import compress
 
 import numpy as np
@@ -66,7 +65,7 @@ class LookScorer:
     def __init__(self, knowledge: LookKnowledge, signals: SignalSet, *, has_labels: bool) -> None:
         """With `has_labels`, video labels say what scores high, and so events and strangers do not."""
         self._vocabulary, self._signals, self._has_labels = knowledge.vocabulary, signals, has_labels
-        self._thresholds, self._strangers = cache(knowledge.thresholds), cache(knowledge.strangers)
+        self._knowledge = knowledge
         self.interrupt()
 
     def interrupt(self) -> None:
@@ -76,9 +75,10 @@ class LookScorer:
         self._namer, self._events = ThingNamer(self._vocabulary), EventWatcher(self._vocabulary)
 
     def judge(self, judgement: Judgement, scored: CellScores, size: Size) -> Judgement:
-        sightings, tracks = self._sightings.push(scored.step, scored.ignored), scored.step.tracks
-        self._namer.step(sightings, tracks)
-        findings = self._events.step(sightings, scored.step, scored.seconds, self._thresholds(scored.camera))
+        sightings = self._sightings.push(scored.step.cells[0], scored.step.looks, scored.ignored)
+        self._namer.step(sightings, scored.step.tracks)
+        thresholds = self._knowledge.of_camera(scored.camera).thresholds
+        findings = self._events.step(sightings, scored.step, scored.seconds, thresholds)
         self._seconds_since_like += scored.seconds
         for sighting in sightings:
             self._seconds_since_like[self._vocabulary.margins(sighting.vector) > LOOK_SCORES.likeness_margin] = 0
@@ -141,7 +141,8 @@ class LookScorer:
         return _times_odds(scores, factors)
 
     def _find_strangers(self, scored: CellScores) -> np.ndarray:
-        names = self._strangers(scored.camera) if not self._has_labels and scored.camera is not None else frozenset()
+        is_known = not self._has_labels and scored.camera is not None
+        names = self._knowledge.of_camera(scored.camera).strangers if is_known else frozenset()
         sure = [thing for thing in self._namer.named if len(thing.names_by_look) > 1 and not thing.is_guess]
         is_stranger = _marked([thing.box for thing in sure if names >= {*thing.names_by_look}], scored.map.shape)
         return is_stranger if scored.ignored is None else is_stranger & ~scored.ignored

@@ -166,7 +166,7 @@ class PlacesModel(VideoModel):
         if self.looks is None:
             raise VadkitError(f"This run has no looks to compare with --event. {_LOOKS_REMEDY}")
         model = copy.copy(self)
-        model.looks = self.looks._replace(vocabulary=self.looks.vocabulary.with_phrases(encoder(), events))
+        model.looks = replace(self.looks, vocabulary=self.looks.vocabulary.with_phrases(encoder(), events))
         for phrase in model.looks.weak_phrases(events):
             log.warning("%r matches the normal footage too, so expect it to miss events. Try other words.", phrase)
         return model

@@ -90,7 +90,8 @@ class TaughtScorer:
 
     def push(self, scored: CellScores) -> list[StepInputs]:
         if self._probe:
-            scored = scored._replace(by_looks=self._probe.push(self._sightings.push(scored.step, scored.ignored)))
+            sightings = self._sightings.push(scored.step.cells[0], scored.step.looks, scored.ignored)
+            scored = scored._replace(by_looks=self._probe.push(sightings))
         return self._smooth(self._inputs.push(scored))
 
     def flush(self) -> list[StepInputs]:

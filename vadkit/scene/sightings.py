@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple, Self
 
 import cv2
@@ -11,7 +11,7 @@ import numpy as np
 
 from vadkit.data.cameras import Edges, ignored_cells
 from vadkit.data.features import cells as layout
-from vadkit.data.features.steps import LookKind, Steps
+from vadkit.data.features.steps import LookKind
 from vadkit.mil.video_model import VideoPart
 from vadkit.scene.corrections import camera_code
 from vadkit.scene.vocabulary import Vocabulary
@@ -87,12 +87,11 @@ class SightingReader:
     def __init__(self) -> None:
         self._recent: deque[np.ndarray] = deque(maxlen=SIGHTINGS.struggle_steps)
 
-    def push(self, step: Steps, ignored: np.ndarray | None) -> list[Sighting]:
+    def push(self, cells: np.ndarray, looks: np.ndarray, ignored: np.ndarray | None) -> list[Sighting]:
         """Give the looks of one step, less those at things in its `ignored` cells (rows, columns)."""
-        cells = step.cells[0]
         self._recent.append(cells if ignored is None else cells * ~ignored[..., None])
         sightings = []
-        for look in step.looks:
+        for look in looks:
             box = np.array(look["box"])
             if ignored is not None and ignored[cells_of(box, ignored.shape)].mean() >= SIGHTINGS.ignored_share:
                 continue
@@ -107,8 +106,9 @@ def sightings_in(part: VideoPart) -> Iterator[tuple[int, Sighting]]:
     for block in part.blocks():
         steps = block.steps
         ignored = ignored_cells(part.camera.ignored, steps.cells.shape[1:3])
-        for index in range(len(steps)):
-            for sighting in reader.push(steps[index : index + 1], ignored):
+        borders = np.searchsorted(steps.looks["step"], range(len(steps) + 1))
+        for index, (start, end) in enumerate(pairwise(borders.tolist())):
+            for sighting in reader.push(steps.cells[index], steps.looks[start:end], ignored):
                 if sighting.kind is not LookKind.EMPTY:
                     yield first + index, sighting
         first += len(steps)

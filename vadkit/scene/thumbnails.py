@@ -1,6 +1,6 @@
 """Small pictures made of cells, and how two of them compare whatever the light."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Self
 
 import cv2
@@ -65,6 +65,13 @@ def _between(before: float, peak: float, after: float) -> float:
     return (after - before) / (2 * (2 * peak - before - after) + 1e-6)
 
 
+@cache
+def _overlaps(shape: tuple[int, int], reach: int) -> np.ndarray:
+    """Count the pixels that two pictures share at each shift, and at least half of them."""
+    shifts, (height, width) = np.abs(np.arange(-reach, reach + 1)), shape
+    return np.outer(height - shifts, width - shifts).clip(height * width / 2)
+
+
 class Thumbnail:
     """A picture of 4 × 4 pixels a cell. `seen` is 1 where it counts, and 0 where it is ignored."""
 
@@ -106,12 +113,9 @@ class Thumbnail:
 
     def match(self, other: "Thumbnail", reach: int = NUDGE) -> Match:
         """Find the best shift of up to `reach` pixels."""
-        height, width = self.grey.shape
         padded = cv2.copyMakeBorder(self.pattern, reach, reach, reach, reach, cv2.BORDER_CONSTANT, value=0)
-        shifts = np.abs(np.arange(-reach, reach + 1))
-        overlap = np.outer(height - shifts, width - shifts).clip(height * width / 2)
-        products = cv2.matchTemplate(padded, other.pattern, cv2.TM_CCORR) / overlap
-        y, x = np.unravel_index(products.argmax(), products.shape)
+        products = cv2.matchTemplate(padded, other.pattern, cv2.TM_CCORR) / _overlaps(self.grey.shape, reach)
+        y, x = divmod(int(products.argmax()), products.shape[1])
         likeness = (products[y, x] + _PLAIN) / np.sqrt(self.energy * other.energy)
         if min(self.energy, other.energy) < 2 * _PLAIN:
             return Match(float(likeness), 0.0, 0.0)  # too plain to tell a shift from a mover

@@ -7,7 +7,6 @@ from vadkit._io.folders import new_folder
 from vadkit.data.runs.calibration import Calibration
 from vadkit.data.runs.video import Run, open_video_run, write_run
 from vadkit.mil.video_model import VideoModel
-from vadkit.report.curves import plot_scores
 from vadkit.report.run_page import write_run_page
 
 
@@ -23,5 +22,7 @@ def save_run(
         if calibration:
             calibration.write(folder)
         if run.truth:
+            from vadkit.report.curves import plot_scores  # matplotlib takes a second to load
+
             plot_scores(run, folder / "scores.png")
     return open_video_run(run.path)

@@ -3,14 +3,17 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vadkit._io.paths import PathLike, as_paths, unused_path
+from vadkit._runtime.machine import small_arrays_on_one_thread
 from vadkit.alarms.thresholds import run_threshold
 from vadkit.data.cameras import IgnoredRegions, RegionSpelling
+from vadkit.data.features.timeline import Row
 from vadkit.data.labels.corpus import Corpus, open_corpus
 from vadkit.data.runs.calibration import Calibration
 from vadkit.data.runs.folders import check_unused, run_name
@@ -47,6 +50,13 @@ def fit_videos(
     if options.validation:
         corpus = corpus._replace(split=corpus.split.carved(options.validation, options.seed))
     given = _model_to_adapt(earlier, corpus, options.device) if earlier else options.model_for(corpus)
+    with small_arrays_on_one_thread() if given.reads is Row.STEP else nullcontext():
+        return _fit_and_test(given, corpus, options, context, earlier)
+
+
+def _fit_and_test(
+    given: VideoModel, corpus: Corpus, options: VideoOptions, context: FitContext, earlier: Run | None
+) -> UnsavedRun:
     started = time.perf_counter()
     parts, validation = _training_parts(given, corpus, IgnoredRegions.read(options.ignore))
     if earlier:

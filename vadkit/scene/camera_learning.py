@@ -237,10 +237,10 @@ def learn_camera(
         for tallies, group in zip(by_view, groups, strict=True)
     ]
     is_fixed = _keeps_to(views, [chunks[index] for index in sampled])
-    return replace(pooled, views=views, is_fixed=is_fixed, ignored=_ignored_by_all(normal, by_place))
+    return replace(pooled, views=views, is_fixed=is_fixed, ignored=ignored_by_all(normal, is_one_camera=by_place))
 
 
-def _ignored_by_all(parts: Sequence[VideoPart], is_one_camera: bool) -> tuple[Edges, ...]:
+def ignored_by_all(parts: Sequence[VideoPart], *, is_one_camera: bool) -> tuple[Edges, ...]:
     """One camera's regions hold for all of its streams. Of many cameras' regions, only those that they share do."""
     ignored = [set(part.camera.ignored) for part in parts]
     return tuple(sorted(set.union(*ignored) if is_one_camera else set.intersection(*ignored)))

@@ -15,7 +15,7 @@ from vadkit.data.features.steps import Steps
 from vadkit.data.sampling import evenly
 from vadkit.errors import some
 from vadkit.mil.video_model import Block, VideoPart
-from vadkit.scene.camera_learning import HeldOutPeaks, learn_camera
+from vadkit.scene.camera_learning import HeldOutPeaks, ignored_by_all, learn_camera
 from vadkit.scene.camera_model import CameraModel
 from vadkit.scene.camera_scorer import CameraScorer, CellScores
 from vadkit.scene.habits import drop_motion
@@ -90,6 +90,10 @@ class CameraModels:
             own[name] = learn_camera(parts, signals, peaks)
             if after_each:
                 after_each()
+        if len(by_camera(normal)) == len(own) == 1:  # which has pooled its places already
+            return cls(
+                own, replace(own[name], views=(), is_fixed=False, ignored=ignored_by_all(normal, is_one_camera=False))
+            )
         return cls(own, learn_camera(normal, signals, peaks, by_place=False))
 
     @property

@@ -1,8 +1,10 @@
 import huggingface_hub
 import pytest
+import torch
 from huggingface_hub import constants
 
 from vadkit import VadkitError
+from vadkit._runtime import weights
 from vadkit._runtime.weights import download_from_hub, download_model_folder
 
 
@@ -17,3 +19,19 @@ def test_the_hubs_telemetry_is_off_during_a_download_and_as_it_was_after(downloa
     with pytest.raises(VadkitError, match="telemetry is off: True"):
         download("made-up/model")
     assert constants.HF_HUB_DISABLE_TELEMETRY is False
+
+
+def test_a_checkpoints_hash_is_remembered_until_the_file_is_touched(tmp_path, monkeypatch):
+    path, reads = tmp_path / "weights.pt", []
+
+    def hashed(reader="a"):
+        return weights.hash_checkpoint(path, lambda path: reads.append(path) or weights.read_checkpoint(path), reader)
+
+    torch.save({"layer": torch.zeros(3)}, path)
+    assert hashed() == hashed() and len(reads) == 2  # a file that is so new may change unseen
+    monkeypatch.setattr(weights, "_SETTLED_SECONDS", -1)
+    first = hashed()
+    assert hashed() == first and len(reads) == 3
+    assert hashed("b") == first and len(reads) == 4
+    torch.save({"layer": torch.ones(300)}, path)
+    assert hashed() == weights.hash_weights({"layer": torch.ones(300)})

@@ -10,6 +10,7 @@ from vadkit.data.cameras import Camera, Edges
 from vadkit.data.features import cells as layout
 from vadkit.mil.registry import create_video_model
 from vadkit.mil.video_model import FitContext, ModelOptions
+from vadkit.scene import camera_learning
 from vadkit.scene.cell_network import LOOK_INPUTS, Neighbours
 from vadkit.scene.recognition import RecognisingScorer
 from vadkit.training.fitting import fit_anew
@@ -147,3 +148,18 @@ def test_each_item_comes_once_between_its_neighbours():
 def test_what_cannot_be_learnt_is_refused(name, videos, settings, message):
     with pytest.raises(VadkitError, match=message):
         fit(name, videos, **settings)
+
+
+def test_a_later_fit_takes_the_peaks_of_its_own_footage_and_of_no_other(monkeypatch):
+    monkeypatch.setattr(camera_learning, "_LEAST_RECALLED_STEPS", 1)
+    walks = [held_part(street(0), video=str(number)) for number in range(7)]
+    sprint = held_part(street(0, speed=0.2), video="sprint")
+    context = FitContext()
+
+    def speed_scale(parts):
+        models = fit_anew(ModelOptions(name="places"), context, parts).models
+        return models.own[""].views[0].scales[models.signals.names.index("speed")]
+
+    with_sprint = speed_scale([*walks, sprint])
+    monkeypatch.setattr(camera_learning, "_peaks", lambda *_: pytest.fail("a step was scored again"))
+    assert speed_scale(walks) < with_sprint / 3 < speed_scale([*walks[2:], sprint])

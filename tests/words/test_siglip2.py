@@ -1,5 +1,8 @@
 """The published network, on real footage."""
 
+import subprocess
+import sys
+
 import av
 import numpy as np
 import pytest
@@ -37,3 +40,16 @@ def test_find_gives_the_time_and_place_of_a_person_who_is_down(shared, tmp_path)
     best = result["incidents"][0]
     assert result["matches"] == 1 and best["video"] == "2" and best["start_frame"] >= 160 and best["width"] < 200
     assert np.load(tmp_path / "found/scores/2.npy")[:150].max() < 0.5
+
+
+def test_scene_rounds_its_network_with_little_harm_and_then_starts_without_torch(shared, tmp_path):
+    video, looks = shared / "fire/fire_05.avi", []
+    for name, options in {"exact": {"engine": "torch"}, "rounded": {}}.items():
+        vadkit.extract.extract_features(video, backbone="scene", device="cpu", out=tmp_path / name, **options)
+        looks.append(vadkit.open_features(tmp_path / name).steps("fire_05").looks["vector"].astype(np.float32))
+    assert vadkit.open_features(tmp_path / "rounded").meta("fire_05")["precision"] == "int8"
+    assert 0.99 < (looks[0] * looks[1]).sum(axis=1).min() < 0.9999
+
+    again = "vadkit.extract.extract_features(sys.argv[1], backbone='scene', device='cpu', out=sys.argv[2])"
+    program = f"import sys, vadkit; {again}; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", program, video, tmp_path / "again"], check=True)

@@ -45,7 +45,7 @@ class SplitVideo:
         self._started = self._proved = 0  # segments
         self._reports: dict[int, SegmentReport] = {}
         self._held: dict[int, tuple[Piece, np.ndarray, dict[str, Any]]] = {}
-        self._has_failed = False
+        self._provable = len(self.segments)  # those before the first that failed, which are still finished
         self._changed = threading.Condition()
 
     def run(
@@ -75,24 +75,28 @@ class SplitVideo:
                 return
         self._task.add(piece, features, record)
 
-    @property
-    def _is_over(self) -> bool:
-        return self._has_failed or not self._task.is_open
+    def _is_wanted(self, index: int) -> bool:
+        return index < self._provable and self._task.is_open
+
+    def _fail(self, index: int, cause: object) -> None:
+        log.debug("%s: one decoder reads the rest, because %s.", self._request.path, cause)
+        with self._changed:
+            self._provable = min(self._provable, index)
 
     def _work(self, decoder: Decoder, place: int, allowed: Callable[[], int], put: Callable[[Piece], object]) -> None:
-        try:
-            with decoder:
-                while (index := self._next_segment(lambda: place < allowed())) is not None:
+        with decoder:
+            while (index := self._next_segment(lambda: place < allowed())) is not None:
+                try:
                     self._read(index, decoder, put)
-        except Exception as error:
-            self._has_failed = True
-            if not isinstance(error, VadkitError):
-                raise
-            log.debug("%s: one decoder reads the rest, because %s.", self._request.path, error)
+                except VadkitError as error:
+                    self._fail(index, error)
+                except Exception as error:
+                    self._fail(0, error)
+                    raise
 
     def _next_segment(self, is_allowed: Callable[[], bool]) -> int | None:
         with self._changed:
-            while self._started < len(self.segments) and not self._is_over:
+            while self._is_wanted(self._started):
                 if is_allowed() and self._started < self._proved + self._most_ahead:
                     self._started += 1
                     return self._started - 1
@@ -102,7 +106,7 @@ class SplitVideo:
     def _read(self, index: int, decoder: Decoder, put: Callable[[Piece], object]) -> None:
         with closing(decoder.read(self._request._replace(segment=self.segments[index]))) as messages:
             for message in messages:
-                if self._is_over:
+                if not self._is_wanted(index):
                     return
                 if isinstance(message, Piece):
                     put(message)
@@ -114,10 +118,12 @@ class SplitVideo:
             self.cpu_seconds += cpu_seconds
             self._reports[index] = report
             self._changed.notify_all()
-            while self._proved in self._reports and not self._has_failed:
+            while self._proved in self._reports and self._proved < self._provable:
                 segment = self.segments[self._proved]
                 if self._proved and self._reports[self._proved].first_seam != self._reports[self._proved - 1].last_seam:
-                    raise VadkitError(f"frame {segment.start_frame} depends on frames before its key frame")
+                    return self._fail(
+                        self._proved, f"frame {segment.start_frame} depends on frames before its key frame"
+                    )
                 self._proved += 1
                 self._release(segment.end_frame if segment.is_last else segment.end_frame - _FRAMES_IN_DOUBT)
 

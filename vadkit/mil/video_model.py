@@ -142,10 +142,6 @@ class VideoPart:
         """Map its steps. Each map holds a file open."""
         return self.store.steps(self.video)[self._slice]
 
-    def cells(self) -> np.ndarray:
-        """Map the cells of its steps alone, (steps, rows, columns, dim)."""
-        return self.store.cells(self.video)[self._slice]
-
     def blocks(self) -> Iterator[Block]:
         """Read it as a scorer takes it: steps in blocks of bounded size, and clips all at once."""
         seconds, gaps = self.seconds, self.gaps

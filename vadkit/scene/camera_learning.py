@@ -32,6 +32,7 @@ _FOLDS = 4
 _MOST_STILLS = 200
 _MOST_HELD_OUT_STEPS = 1500
 _LEAST_RECALLED_SHARE = 0.4  # of the steps that a fit would score
+_LEAST_RECALLED_STEPS = 400  # on less footage, a fit with a part of it is much worse than the first
 MOST_FIXED_VIEWS = 2  # day and night
 _FIXED_SHARE = 0.95  # of the footage, which must show them
 
@@ -153,7 +154,7 @@ class HeldOutPeaks:
         for chunk in (chunks[index] for index in tallies.indices):
             recalled += [known[chunk.video, row] for row in chunk.rows if (chunk.video, row) in known]
         wanted = sum(len(chunks[index].rows) for index in chain.from_iterable(by_fold.values()))
-        if wanted and len(recalled) >= _LEAST_RECALLED_SHARE * wanted:
+        if wanted and len(recalled) >= max(_LEAST_RECALLED_SHARE * wanted, _LEAST_RECALLED_STEPS):
             return np.array(recalled)
         peaks = {}
         for fold, indices in by_fold.items():

@@ -79,7 +79,7 @@ def fill_bags(
     normal ones would be, and the network would learn to tell the two ways of judging apart.
     """
     tried = evenly(abnormal, _VIEWS_TRIED)
-    is_known = [models.recognise(glimpse(part).cells(), part.camera) is not None for part in tried]
+    is_known = [models.recognise(glimpse(part).steps().cells, part.camera) is not None for part in tried]
     by_place = bool(np.mean(is_known) >= _KNOWN_SHARE)
     halves = [CameraModels.learn(normal[1 - half :: 2], models.signals, peaks, by_place=by_place) for half in (0, 1)]
     bags = []

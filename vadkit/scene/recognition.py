@@ -103,10 +103,10 @@ class CameraModels:
     def acquainted(self, parts: Sequence[VideoPart]) -> Self:
         """Note the views that the training videos show besides those of the cameras."""
         sample = [glimpse(part) for part in evenly(parts, RECOGNITION.most_glimpses)]
-        strange = [part for part in sample if self.recognise(part.cells(), part.camera) is None]
+        strange = [part for part in sample if self.recognise(part.steps().cells, part.camera) is None]
         abnormal = [part for part in strange if part.label]
         known = replace(self, glimpsed=learn_camera(abnormal, self.signals) if abnormal else None)
-        unknown = sum(not known.has_glimpsed(part.cells()) for part in strange)
+        unknown = sum(not known.has_glimpsed(part.steps().cells) for part in strange)
         return replace(known, is_mixed=unknown > RECOGNITION.mixed_share * len(sample))
 
     def adapted(self, normal: Sequence[VideoPart]) -> Self:
@@ -125,7 +125,7 @@ class CameraModels:
 
     def _name_for(self, wanted: str, parts: Sequence[VideoPart]) -> str:
         """Footage replaces a camera of its name only if it shows that view: all stores without folders share one."""
-        glimpses = [glimpse(part).cells() for part in evenly(parts, RECOGNITION.glimpses_a_camera)]
+        glimpses = [glimpse(part).steps().cells for part in evenly(parts, RECOGNITION.glimpses_a_camera)]
         name, numbers = wanted, count(2)
         while name in self.own and np.median([self.own[name].unfamiliarity(cells) for cells in glimpses]) >= 1:
             name = f"{wanted} ({next(numbers)})".lstrip()

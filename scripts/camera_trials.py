@@ -13,6 +13,7 @@ from vadkit.data.features.base import Features
 from vadkit.data.features.store_writer import VideoWriter, create_store
 from vadkit.data.features.timeline import CLIP_FRAMES
 
+_BLIND_DRAWS = 200
 DOUBT_FRAMES = 25  # of the labels
 AFTER_FRAMES = {"hall": 10**6, "lawn": 10**6}  # what follows a crowd's escape is not ordinary
 Span = tuple[str, int, int]  # a video, and frames from 0 with the end excluded
@@ -85,6 +86,34 @@ class Outcome(NamedTuple):
     false: list[dict[str, Any]]
     stated_per_hour: float
     ordinary_seconds: float
+    blind_found: float  # the events that its incidents would meet, on average, at random times
+    blind_false: float
+
+
+def _events_during(span: Span, events: list[Event], after: int) -> list[Event]:
+    video, start, end = span
+    return [
+        each for each in events if each.video == video and start < each.end_frame + after and end > each.start_frame
+    ]
+
+
+def _at_random_times(
+    incidents: list[dict[str, Any]], tested: list[Span], events: list[Event], after: int
+) -> tuple[float, float]:
+    """Give the mean events found and false alarms of as many incidents, as long, that know nothing of the footage."""
+    random, lengths = np.random.default_rng(0), np.array([end - start for _, start, end in tested])
+    found = false = 0
+    for _ in range(_BLIND_DRAWS):
+        met = set()
+        for incident in incidents:
+            video, first, last = tested[random.choice(len(tested), p=lengths / lengths.sum())]
+            frames = incident["end_frame"] - incident["start_frame"]
+            start = int(random.integers(first, max(first, last - frames) + 1))
+            during = _events_during((video, start, start + frames), events, after)
+            met.update(during)
+            false += not during
+        found += sum(event.should_alert == "yes" for event in met)
+    return found / _BLIND_DRAWS, false / _BLIND_DRAWS
 
 
 def try_camera(
@@ -108,11 +137,7 @@ def try_camera(
         first, fps = firsts[incident["video"]], store.meta(incident["video"])["fps"] or 25
         start, end = incident["frames"] = first + incident["start_frame"], first + incident["end_frame"]
         incident["alerted_frame"] = first + incident["alerted"] * fps
-        during = [
-            event
-            for event in own
-            if event.video == incident["video"] and start < event.end_frame + after and end > event.start_frame
-        ]
+        during = _events_during((incident["video"], start, end), own, after)
         for event in found.keys() & during:
             found[event].append(incident)
         if not during:
@@ -123,4 +148,5 @@ def try_camera(
         for event in (event for event in own if event.video == video):
             is_ordinary[event.start_frame : event.end_frame + after] = False
         seconds += is_ordinary[start:].sum() / (store.meta(video)["fps"] or 25)
-    return Outcome(camera, found, false, run.config["calibration"]["false_alarms_per_hour"], seconds)
+    blind = _at_random_times(result["incidents"], tested, own, after)
+    return Outcome(camera, found, false, run.config["calibration"]["false_alarms_per_hour"], seconds, *blind)

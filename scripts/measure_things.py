@@ -1,6 +1,6 @@
 """Measure what `scene` finds and names with its default settings, on real footage.
 
-    python -m scripts.measure_things DATA --stores FOLDER [--only cameras ped2 falls fights fire weather]
+    python -m scripts.measure_things DATA --stores FOLDER [--only cameras ped2 falls fights resnet fire weather]
 
 Stores that FOLDER lacks are extracted. "Motion" leaves out the tracks and the looks. "Motion and things" has the
 tracks but no words, which is also what a network with random weights gives.
@@ -29,6 +29,7 @@ from vadkit.data.features.timeline import Row
 from vadkit.data.labels.csv_file import read_label_csv
 from vadkit.mil.video_model import FitContext, ModelOptions, judge_part, score_part
 from vadkit.scene.model import CellMILModel, PlacesModel
+from vadkit.training.fitting import fit_anew
 from vadkit.training.video_parts import part_of
 
 VARIANTS: dict[str, dict[str, Any]] = {
@@ -38,6 +39,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 PED2_THINGS = {f"Test{number:03}": "a cart" if number == 4 else "a bicycle" for number in range(1, 12)}
 FIGHT_FOLDS = 5
+RESNET = "timm:resnet18.a1_in1k"
 WEATHER_FPS, WEATHER_SECONDS = 5, 8
 # The camera, the video, and the second from which it was not learnt.
 ORDINARY_CLIPS = [
@@ -60,13 +62,12 @@ class Bench:
     def __init__(self, data: Path, stores: Path, work: Path, overlays: Sequence[str]) -> None:
         self.data, self._stores, self.work, self.overlays = data, stores, work, overlays
 
-    def store(self, name: str) -> Features:
+    def store(self, name: str, backbone: str = "scene") -> Features:
         videos = self.data / name / "videos"
-        if not (self._stores / name).exists():
-            vadkit.extract.extract_features(
-                videos if videos.exists() else videos.parent, backbone="scene", out=self._stores / name
-            )
-        return vadkit.open_features(self._stores / name)
+        store = self._stores / (name if backbone == "scene" else f"{name}-{backbone.replace(':', '-')}")
+        if not store.exists():
+            vadkit.extract.extract_features(videos if videos.exists() else videos.parent, backbone=backbone, out=store)
+        return vadkit.open_features(store)
 
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.work))
@@ -96,6 +97,8 @@ def measure_cameras(bench: Bench) -> None:
                 delays.append(round((min(named) - event.start_frame) / store.meta(event.video)["fps"], 1))
         print(f"cameras, by {variant}: {sum(map(bool, found.values()))} of {len(found)} events found", end="")
         print(f", missing {[event.video for event, incidents in found.items() if not incidents]}")
+        blind = np.sum([(outcome.blind_found, outcome.blind_false) for outcome in outcomes], axis=0)
+        print("  the same incidents at random times find {:.1f}, and {:.1f} are false".format(*blind))
         print(f"  falls named, after seconds: {delays}")
         print(f"  {len(false)} false in {seconds:.0f} s, where train stated {stated:.1f}: {false}", flush=True)
 
@@ -178,6 +181,19 @@ def measure_fights(bench: Bench) -> None:
     )
 
 
+def measure_resnet(bench: Bench) -> None:
+    """The fights' folds again, by plain ResNet-18 and the model that `auto` gives it."""
+    store = bench.store("fights", RESNET)
+    parts = [part_of(store, label, Row.CLIP) for label in read_label_csv(bench.data / "fights" / "labels.csv")]
+    labels, groups = np.array([part.label for part in parts]), [part.group or "" for part in parts]
+    peaks, by_fold = np.zeros(len(parts)), []
+    for learnt, held in GroupKFold(FIGHT_FOLDS).split(labels, groups=groups):
+        model = fit_anew(ModelOptions(name="auto"), FitContext(), [parts[index] for index in learnt])
+        peaks[held] = [score_part(model, parts[index]).max() for index in held]
+        by_fold.append(roc_auc_score(labels[held], peaks[held]))
+    print(f"fights, by ResNet-18: AUC {roc_auc_score(labels, peaks):.3f} pooled, {np.mean(by_fold):.3f} by fold")
+
+
 def measure_fire(bench: Bench) -> None:
     """The fires have no normal footage, so the run is that of an ordinary camera."""
     cameras, fires = bench.store("cameras"), bench.store("fire")
@@ -233,6 +249,7 @@ MEASURES: dict[str, Callable[[Bench], None]] = {
     "ped2": measure_ped2,
     "falls": measure_falls,
     "fights": measure_fights,
+    "resnet": measure_resnet,
     "fire": measure_fire,
     "weather": measure_weather,
 }

@@ -46,6 +46,7 @@ ORDINARY: dict[str, tuple[str, ...]] = {
 PEOPLE = frozenset({"a person", "people", "a bicycle"})  # who may pass for each other, as may the vehicles
 VEHICLES = frozenset({"a car", "a cart", "a van", "a truck", "a bus"})
 _RIVALS = 5  # the ordinary phrases that are most like a look; their mean is steadier than the best alone
+_OPPOSED_SHARE = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,12 +55,23 @@ class Event:
 
     reason: str
     phrases: tuple[str, ...]
+    # The same things in their usual state. They are as dim or blurred as the event, so they keep its margin in the dark.
+    opposites: tuple[str, ...] = ()
     thing: str | None = None
     least_margin: float = 0.02  # however little the normal footage is like it
     least_side: float = 0.0  # of a thing that can show it, as a share of the picture
     is_still: bool = False  # whether it needs a thing that has stopped, and lasts for as long as that stays
     struggle_weight: float = 0.0  # the margin that motion in all directions at once adds
     lasting_seconds: float = 35.0  # after the last look that showed it
+
+    @property
+    def opposed_share(self) -> float:
+        """How much its opposites count against it. The rest is for whatever ordinary things a look is most like."""
+        return _OPPOSED_SHARE if self.opposites else 0.0
+
+    def vector(self, encoder: PhraseEncoder) -> np.ndarray:
+        vector = encoder.encode(self.phrases).mean(axis=0)
+        return vector - self.opposed_share * encoder.encode(self.opposites).mean(axis=0) if self.opposites else vector
 
     @classmethod
     def in_words(cls, phrase: str) -> Self:
@@ -69,9 +81,10 @@ class Event:
 DEFAULT_EVENTS = (
     Event(
         reason="a person is down",
-        phrases=("a person lying on the ground", "a person lying on the floor", "a person who has collapsed"),
+        phrases=("a person lying on the ground", "a person lying on the floor", "a person lying face down"),
+        opposites=("a person walking", "a person standing", "a person running"),
         thing="a person",
-        least_margin=0.008,
+        least_margin=0.012,
         is_still=True,
         lasting_seconds=70.0,
     ),
@@ -90,16 +103,12 @@ DEFAULT_EVENTS = (
 )
 
 
-def _encode(events: Sequence[Event], encoder: PhraseEncoder) -> np.ndarray:
-    return np.array([encoder.encode(event.phrases).mean(axis=0) for event in events])
-
-
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     names: Sequence[str]  # of each ordinary phrase's thing
     ordinary: np.ndarray  # (phrases, dim)
     events: Sequence[Event]
-    event_vectors: np.ndarray  # (events, dim), the mean of each one's phrases
+    event_vectors: np.ndarray  # (events, dim)
 
     @classmethod
     def encode(cls, encoder: PhraseEncoder, own_phrases: Sequence[str]) -> Self:
@@ -111,8 +120,8 @@ class Vocabulary:
             names += [name] * len(its_phrases)
             phrases += its_phrases
         # All at once, so that the text half is loaded once.
-        vectors = encoder.encode(sum((list(event.phrases) for event in events), phrases))
-        return cls(names, vectors[: len(phrases)], events, _encode(events, encoder))
+        vectors = encoder.encode(sum(([*event.phrases, *event.opposites] for event in events), phrases))
+        return cls(names, vectors[: len(phrases)], events, np.array([event.vector(encoder) for event in events]))
 
     def with_phrases(self, encoder: PhraseEncoder, phrases: Sequence[str]) -> Self:
         known = {event.reason.casefold() for event in self.events}
@@ -126,7 +135,8 @@ class Vocabulary:
         """Map looks (..., dim) to how much more each is like each event than like anything ordinary: (..., events)."""
         vectors = vectors.astype(np.float32)
         rivals = np.sort(vectors @ self.ordinary.T)[..., -_RIVALS:]
-        return vectors @ self.event_vectors.T - rivals.mean(axis=-1, keepdims=True)
+        rivals_shares = np.float32([1 - event.opposed_share for event in self.events])
+        return vectors @ self.event_vectors.T - rivals_shares * rivals.mean(axis=-1, keepdims=True)
 
     def likeness_by_name(self, vector: np.ndarray) -> dict[str, float]:
         """Give a look's best likeness to each name, the highest first."""

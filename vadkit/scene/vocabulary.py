@@ -55,7 +55,7 @@ class Event:
 
     reason: str
     phrases: tuple[str, ...]
-    # The same things in their usual state. They are as dim or blurred as the event, so they keep its margin in the dark.
+    # The same things in their usual state. Dimness and blur weaken them as they do the event, so its margin holds.
     opposites: tuple[str, ...] = ()
     thing: str | None = None
     least_margin: float = 0.02  # however little the normal footage is like it

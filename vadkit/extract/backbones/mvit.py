@@ -39,10 +39,11 @@ class PoolingAttention(nn.Module):
     def _pool_and_norm(stride: int) -> tuple[nn.Module, nn.Module]:
         return conv(_HEAD_DIM, _HEAD_DIM, (3, 3, 3), (1, stride, stride), groups=_HEAD_DIM), nn.LayerNorm(_HEAD_DIM)
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, wanted: slice) -> Tensor:
+        """Give the `wanted` tokens, each of which attends to all."""
         queries, keys, values = (
-            rearrange(layer(tokens), "b n (heads c) -> (b heads) n c", heads=self.heads)
-            for layer in (self.q, self.k, self.v)
+            rearrange(projected, "b n (heads c) -> (b heads) n c", heads=self.heads)
+            for projected in (self.q(tokens[:, wanted]), self.k(tokens), self.v(tokens))
         )
         if self.shrinks:
             queries = self.norm_q(_pooled(queries, self.pool_q, self.side))
@@ -63,9 +64,9 @@ class MultiscaleBlock(nn.Module):
         self.proj = nn.Linear(dim, outputs) if outputs != dim else None
         self.pool_skip = nn.MaxPool3d((1, 3, 3), (1, 2, 2), (0, 1, 1)) if attention.shrinks else None
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        skipped = tokens if self.pool_skip is None else _pooled(tokens, self.pool_skip, self.attn.side)
-        tokens = skipped + self.attn(self.norm1(tokens))
+    def forward(self, tokens: Tensor, wanted: slice = slice(None)) -> Tensor:
+        skipped = tokens[:, wanted] if self.pool_skip is None else _pooled(tokens, self.pool_skip, self.attn.side)
+        tokens = skipped + self.attn(self.norm1(tokens), wanted)
         normed = self.norm2(tokens)
         return (tokens if self.proj is None else self.proj(normed)) + self.mlp(normed)
 
@@ -137,4 +138,8 @@ class MViT(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         """Map (B, 3, 16, 224, 224) to the class token, (B, 768)."""
-        return self.norm(self.blocks(self.positions(self.patches(clips)))[:, 0])
+        *earlier, last = self.blocks.children()
+        tokens = self.positions(self.patches(clips))
+        for block in earlier:
+            tokens = block(tokens)
+        return self.norm(last(tokens, wanted=slice(1))[:, 0])

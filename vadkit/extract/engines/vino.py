@@ -30,20 +30,21 @@ log = logging.getLogger(__name__)
 
 # Every stream holds its own activations, so past this many, cores share a stream.
 _MAX_STREAMS = 16
-_GRAPH_SOURCES = "vino.py", "folding.py", "winograd.py", "int8.py", "int8_linear.py"
+_GRAPH_SOURCES = "vino.py", "folding.py", "framewise.py", "winograd.py", "int8.py", "int8_linear.py"
 
 
 def _convert(backbone: FrozenBackbone, precision: str) -> Any:
     import torch
 
     from vadkit.extract.engines.folding import fold_batch_norms
+    from vadkit.extract.engines.framewise import start_frame_by_frame
     from vadkit.extract.engines.winograd import use_winograd
 
     network = backbone.network()
     log.info("Compiling %s for this processor; later runs reuse it.", backbone.recipe.backbone)
     # Winograd would magnify bfloat16's rounding, and on the small maps of steps' pictures its larger kernels cost more.
     if precision == "float32" and not backbone.recipe.has_steps:
-        network = use_winograd(fold_batch_norms(network))
+        network = use_winograd(start_frame_by_frame(fold_batch_norms(network)))
     example = torch.zeros(1, *backbone.recipe.view_shape)
     try:
         with torch.no_grad():

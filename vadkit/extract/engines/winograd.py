@@ -17,7 +17,6 @@ from torch.nn.functional import conv3d
 # With fewer channels the transforms, which are bound by memory, cost more than they save.
 _MIN_CHANNELS_IN_SPACE = 128
 _MIN_CHANNELS_IN_TIME = 256
-_MIN_STEM_OUTPUTS = 64
 
 _TILE = 4  # outputs
 _POINTS = 0, 1, -1, 2, -2, 0.5, -0.5  # at which polynomials are evaluated; these round least
@@ -109,29 +108,30 @@ def _weighted_sum(weights: Sequence[float], maps: Sequence[Tensor]) -> Tensor:
     return sum(others, first)
 
 
-class Stem(nn.Module):
-    """A first convolution, (5, 7, 7), of a clip (B, 3, T, H, W).
+class OverFrames(nn.Module):
+    """A convolution with 3 or 5 taps in time, of a list of frames (B, C, 1, H, W).
 
-    It works frame by frame, and transforms by sums, as a matrix product would make OpenVINO transpose its large maps.
+    It transforms by sums, as a matrix product would make OpenVINO transpose its large maps.
     """
 
     def __init__(self, conv: nn.Conv3d) -> None:
         super().__init__()
-        kernels = einsum(_kernel_transform(5), conv.weight.double(), "a t, k c t y x -> a k c y x")
+        self.taps = conv.kernel_size[0]
+        kernels = einsum(_kernel_transform(self.taps), conv.weight.double(), "a t, k c t y x -> a k c y x")
         self.kernels = nn.Buffer(kernels.unsqueeze(3).float().contiguous())
         self.bias = nn.Buffer(torch.zeros(conv.out_channels) if conv.bias is None else conv.bias.detach())
         self.stride, self.padding = conv.stride, (0, *conv.padding[1:])
 
-    def forward(self, clip: Tensor) -> Tensor:
-        frames, outputs = clip.split(1, dim=2), []
-        for tile in _tile_inputs(len(frames), taps=5).swapaxes(0, 1).tolist():
+    def forward(self, frames: Sequence[Tensor]) -> list[Tensor]:
+        outputs = []
+        for tile in _tile_inputs(len(frames), self.taps).swapaxes(0, 1).tolist():
             products = []
             for point, weights in enumerate(tile):
                 bias = self.bias if point == _POINTS.index(1) else None  # every output takes this product once
                 mixed = _weighted_sum(weights, frames)
                 products.append(conv3d(mixed, self.kernels[point], bias, self.stride, self.padding))
-            outputs += [_weighted_sum(weights, products) for weights in _evaluation(_TILE, 5).T.tolist()]
-        return torch.cat(outputs[: len(frames)], dim=2)
+            outputs += [_weighted_sum(weights, products) for weights in _evaluation(_TILE, self.taps).T.tolist()]
+        return outputs[: len(frames)]
 
 
 def _replacement(conv: nn.Conv2d | nn.Conv3d) -> nn.Module | None:
@@ -145,8 +145,6 @@ def _replacement(conv: nn.Conv2d | nn.Conv3d) -> nn.Module | None:
         return None
     if conv.kernel_size == (3, 1, 1) and not is_strided and channels >= _MIN_CHANNELS_IN_TIME:
         return OverTime(conv)
-    if conv.kernel_size == (5, 7, 7) and conv.out_channels >= _MIN_STEM_OUTPUTS:
-        return Stem(conv)
     return None
 
 

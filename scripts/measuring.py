@@ -1,5 +1,6 @@
 """What the benchmarks share: real footage of a given length, and a command's time and memory."""
 
+import os
 import subprocess
 import tempfile
 import time
@@ -17,12 +18,15 @@ class Measured(NamedTuple):
     seconds: float
     peak_bytes: int  # resident, summed over the command and its decoder processes
     output: str
+    processor_seconds: float
 
 
-def measure(command: list[str]) -> Measured:
+def measure(command: list[str], folder: Path | None = None) -> Measured:
+    """Run a command, in `folder` if one is given."""
+    spent = sum(os.times()[2:4])
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, stdout=output, stderr=errors)
+        process = psutil.Popen(command, stdout=output, stderr=errors, cwd=folder)
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
@@ -35,7 +39,7 @@ def measure(command: list[str]) -> Measured:
         errors.seek(0)
         if process.returncode:
             raise subprocess.SubprocessError(f"{' '.join(command)} failed:\n{errors.read()}")
-        return Measured(seconds, peak, output.read())
+        return Measured(seconds, peak, output.read(), sum(os.times()[2:4]) - spent)
 
 
 def _frames(videos: Sequence[Path]) -> Iterator[av.VideoFrame]:

@@ -110,3 +110,9 @@ def test_it_says_why_the_tuned_engine_cannot_run(monkeypatch):
     result = vadkit.extract.examine_machine(**OPTIONS)
     assert result["devices"]["cpu"]["engine"] == "torch" and result["estimate"]
     assert "FAILED      openvino: OpenVINO cannot be loaded (ModuleNotFoundError" in doctor.describe(result)
+
+
+@pytest.mark.slow
+def test_scenes_rounded_network_agrees():
+    result = vadkit.extract.examine_machine(backbone="scene", device="cpu")
+    assert result["devices"]["cpu"]["precision"] == "int8" and not result["failed"]

@@ -10,8 +10,10 @@ from torch import nn
 
 from tests.helpers import TINY, numbered_frame, relative_error
 from vadkit import VadkitError
+from vadkit.extract.backbones.resnet3d import SinglePathway, i3d_r50
 from vadkit.extract.engines import start_engines, vino
 from vadkit.extract.engines.folding import fold_batch_norms
+from vadkit.extract.engines.framewise import start_frame_by_frame
 from vadkit.extract.engines.half import HalfPrecisionGuard
 from vadkit.extract.engines.winograd import use_winograd
 from vadkit.extract.frozen import FrozenBackbone
@@ -109,7 +111,6 @@ assert not [name for name, module in sys.modules.items() if name.startswith("ope
         (nn.Conv2d(128, 130, 3, padding=1), (2, 128, 7, 11)),
         (nn.Conv3d(128, 128, (1, 3, 3), padding=(0, 1, 1), bias=False), (1, 128, 3, 1, 8)),
         (nn.Conv3d(300, 256, (3, 1, 1), padding=(1, 0, 0)), (1, 300, 9, 2, 3)),
-        (nn.Conv3d(3, 64, (5, 7, 7), (1, 2, 2), (2, 3, 3)), (1, 3, 10, 9, 12)),
     ],
 )
 @torch.no_grad()
@@ -117,6 +118,18 @@ def test_winograd_equals_the_convolution(conv, shape):
     maps, network = torch.randn(shape), use_winograd(nn.Sequential(conv))
     assert network[0] is not conv
     assert relative_error(network(maps), conv(maps)) < 5e-5
+
+
+@torch.no_grad()
+def test_i3d_gives_the_same_maps_frame_by_frame():
+    network = SinglePathway(i3d_r50()).eval()
+    for name, parameter in network.named_parameters():
+        if name.endswith("norm_c.weight"):  # which starts at 0, and would hide its whole branch
+            parameter.fill_(0.5)
+    clip = torch.randn(1, 3, 10, 33, 40)
+    (expected,), stages = network.trunk(clip), len(network.stages)
+    (found,) = start_frame_by_frame(fold_batch_norms(network)).trunk(clip)
+    assert len(network.stages) < stages and relative_error(found, expected) < 5e-5
 
 
 @torch.no_grad()

@@ -163,3 +163,10 @@ def test_a_later_fit_takes_the_peaks_of_its_own_footage_and_of_no_other(monkeypa
     with_sprint = speed_scale([*walks, sprint])
     monkeypatch.setattr(camera_learning, "_peaks", lambda *_: pytest.fail("a step was scored again"))
     assert speed_scale(walks) < with_sprint / 3 < speed_scale([*walks[2:], sprint])
+
+
+def test_a_fixed_camera_stays_fixed_when_it_learns_more_views():
+    parts = [held_part(street(view), video=str(number)) for number, view in enumerate([0, 0, 0, 0, 1, 1, 2])]
+    camera = fit("places", parts[:4]).adapted(parts).models.own[""]
+    assert len(camera.views) == 3 and camera.is_fixed
+    assert not fit("places", parts).models.own[""].is_fixed

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fast", action="store_true", help="approximate features, about three times as quickly")
     add("--device", default="auto", help="auto, cpu, cuda for every GPU, or cuda:0,cuda:1 (auto)")
     choice("engine", "what runs the network")
-    choice("precision", "auto allows float16 on a GPU, and bfloat16 with --fast; int8 is for timm:NAME with --fast")
+    choice("precision", "auto allows float16 on a GPU, bfloat16 with --fast, and int8 for scene; timm:NAME takes int8")
     add("--compile", action="store_true", help="use torch.compile, which takes minutes to start")
     choice("decoder", "decord is WSADBench's, and cuda decodes on an NVIDIA GPU")
     choice("dtype", "how features are stored")

@@ -72,7 +72,7 @@ def extract_features(
         fast: Whether to take the backbone's cheaper, inexact path.
         device: `auto`, `cpu`, `cuda` or GPUs, such as `cuda:0,cuda:1`.
         engine: What runs the network: `auto`, `torch` or `openvino`.
-        precision: `auto`, `float32` to forgo half-precision arithmetic, or `int8` for a timm model with `fast`.
+        precision: `auto`, `float32` to forgo all cheaper arithmetic, or `int8` for a timm model with `fast`.
         compile: Whether to use `torch.compile`.
         decoder: `pyav`, `decord`, or `cuda` for the decoder of an NVIDIA GPU.
         dtype: What the store holds: `float32` or `float16`.

@@ -12,12 +12,12 @@ from vadkit import __version__
 from vadkit._io.drafts import publish
 from vadkit._io.folders import writing
 from vadkit._io.paths import PathLike
-from vadkit.data.runs.folders import MODEL_FILE, RUN_FILE, is_table_run
+from vadkit.data.runs.folders import MODEL_FILE, is_table_run
 from vadkit.data.runs.seeds import one_run
 from vadkit.errors import VadkitError, require_extra
 from vadkit.mil.methods import METHODS
 from vadkit.mil.model import Model, load
-from vadkit.mil.registry import check_clip_run
+from vadkit.mil.registry import check_clip_model
 from vadkit.mil.windows import Window
 
 _OPSET, _IR_VERSION = 18, 8
@@ -108,8 +108,7 @@ def export_onnx(run: PathLike, *, out: PathLike | None = None) -> Path:
 def _load_network(file: Path, run: PathLike) -> Model:
     if is_table_run(file.parent):
         raise VadkitError(f"{run}: was trained on a table, and only runs on video are exported. Use vadkit detect.")
-    if (file.parent / RUN_FILE).exists():
-        check_clip_run(file.parent, _REMEDY)
+    check_clip_model(file, _REMEDY)
     if (model := load(file, device="cpu")).name not in METHODS:
         raise VadkitError(f"{run}: {model.name} is a detector of rows, which cannot be exported. {_REMEDY}")
     return model

@@ -21,7 +21,7 @@ from vadkit._runtime.sources import code_digest
 from vadkit.data.features.arrays import Bag, as_bag
 from vadkit.data.features.base import Features
 from vadkit.data.features.pooling import MAX_SEGMENTS
-from vadkit.data.runs.folders import MODEL_FILE, RUN_FILE, is_table_run
+from vadkit.data.runs.folders import MODEL_FILE
 from vadkit.data.runs.seeds import one_run
 from vadkit.detectors.adapter import settings_still_taken
 from vadkit.detectors.registry import ALIASES as DETECTOR_ALIASES
@@ -35,7 +35,7 @@ from vadkit.mil.losses import top_sixteenth
 from vadkit.mil.method import Method
 from vadkit.mil.methods import ALIASES, METHODS
 from vadkit.mil.networks import NetworkLearner
-from vadkit.mil.registry import check_clip_run
+from vadkit.mil.registry import check_clip_model
 from vadkit.mil.training_set import TrainingSet
 from vadkit.mil.windows import Window
 from vadkit.words import PhraseEncoder, has_text_half
@@ -302,8 +302,7 @@ def load(path: PathLike, *, device: str = "auto") -> Model:
         device: `auto`, `cpu`, `cuda` or one GPU, such as `cuda:1`.
     """
     file = one_run(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
-    if file.name == MODEL_FILE and (file.parent / RUN_FILE).exists() and not is_table_run(file.parent):
-        check_clip_run(file.parent, "Open it with vadkit.open_predictor.")
+    check_clip_model(file, "Open it with vadkit.open_predictor.")
     with open_tensor_file(file, _ModelFile, kind="model", newest=MODEL_VERSION) as (saved, state):
         plugins.check_stored(saved["name"], file.parent)
         settings = settings_still_taken(saved["name"], saved["settings"])

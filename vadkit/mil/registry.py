@@ -10,6 +10,7 @@ from vadkit._runtime import plugins
 from vadkit._runtime.settings import model_key
 from vadkit.data.features.base import Features
 from vadkit.data.features.timeline import Row
+from vadkit.data.runs.folders import MODEL_FILE, RUN_FILE, is_table_run
 from vadkit.data.runs.video import Run, open_video_run
 from vadkit.errors import VadkitError
 from vadkit.mil.video_model import ModelOptions, VideoModel
@@ -54,12 +55,14 @@ def own_model_name(spelling: str) -> str | None:
     return spelling if isinstance(plugin, type) and VideoModel in plugin.__mro__ else None
 
 
-def check_clip_run(folder: Path, remedy: str) -> None:
-    """Refuse a run whose model is no method or row detector."""
-    name = open_video_run(folder).config["model"]
-    plugins.check_stored(name, folder)
+def check_clip_model(file: Path, remedy: str) -> None:
+    """Refuse the model file of a video run whose model is no method or row detector."""
+    if file.name != MODEL_FILE or not (file.parent / RUN_FILE).exists() or is_table_run(file.parent):
+        return
+    name = open_video_run(file.parent).config["model"]
+    plugins.check_stored(name, file.parent)
     if own_model_name(name):
-        raise VadkitError(f"{folder}: {name} is no single network or detector that scores clips. {remedy}")
+        raise VadkitError(f"{file.parent}: {name} is no single network or detector that scores clips. {remedy}")
 
 
 def create_video_model(options: ModelOptions) -> VideoModel:

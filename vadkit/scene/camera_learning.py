@@ -195,17 +195,23 @@ def _learn_view(
 
 
 def _keeps_to(views: Sequence[View], chunks: Sequence[Chunk]) -> bool:
-    if not 0 < len(views) <= MOST_FIXED_VIEWS:
-        return False
     backgrounds = [Thumbnail(view.grey, view.detail) for view in views]
     pictures = (Thumbnail.of(chunk.steps.cells[-1], chunk.seen) for chunk in chunks)
     return bool(np.mean([nearest(each, backgrounds)[1].likeness >= SAME_VIEW for each in pictures]) > _FIXED_SHARE)
 
 
 def learn_camera(
-    normal: Sequence[VideoPart], signals: SignalSet, peaks: HeldOutPeaks | None = None, *, by_place: bool = True
+    normal: Sequence[VideoPart],
+    signals: SignalSet,
+    peaks: HeldOutPeaks | None = None,
+    *,
+    by_place: bool = True,
+    was_fixed: bool = False,
 ) -> CameraModel:
-    """Learn each view that the footage shows, place by place. Pooling all places instead suits mixed scenes."""
+    """Learn each view that the footage shows, place by place. Pooling all places instead suits mixed scenes.
+
+    A camera that `was_fixed` stays so, however many views the sun, the lamps and the seasons have given it since.
+    """
     chunks = chunks_of(normal, _CHUNK_STEPS, _FOLDS)
     sampled = evenly(range(len(chunks)), _MOST_STILLS)
     stills = [chunks[index].still() for index in sampled] if by_place else []
@@ -237,7 +243,8 @@ def learn_camera(
         _learn_view(tallies, group, pooled, max(_FOLDS, most * len(group) // len(sampled)), find_by_place)
         for tallies, group in zip(by_view, groups, strict=True)
     ]
-    is_fixed = _keeps_to(views, [chunks[index] for index in sampled])
+    may_be_fixed = was_fixed or len(views) <= MOST_FIXED_VIEWS
+    is_fixed = may_be_fixed and _keeps_to(views, [chunks[index] for index in sampled])
     return replace(pooled, views=views, is_fixed=is_fixed, ignored=ignored_by_all(normal, is_one_camera=by_place))
 
 

@@ -116,7 +116,7 @@ class CameraModels:
             name = self._name_for(wanted, parts)
             ignored = self.own[name].ignored if name in self.own else self.pooled.ignored
             parts = [replace(part, camera=Camera(name, part.camera.ignored or ignored)) for part in parts]
-            own[name] = learn_camera(parts, self.signals)
+            own[name] = learn_camera(parts, self.signals, was_fixed=name in self.own and self.own[name].is_fixed)
         own |= {name: model for name, model in self.own.items() if name not in own}
         names, most = list(own), RECOGNITION.most_cameras
         if len(names) > most:

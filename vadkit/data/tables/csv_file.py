@@ -5,7 +5,7 @@ import logging
 import mmap
 import re
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _HEADER_WITHIN_LINES = 50
 _FEW_LINES = 10  # do not show that a column is always filled
 _LONGEST_CELL = 2**31 - 1
+_LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 
 
@@ -54,7 +55,7 @@ def read_csv(path: Path, expected: Collection[str]) -> pd.DataFrame:
 
 
 def _read_regular(path: Path, layout: _Layout) -> pd.DataFrame | None:
-    """Read a file in which every row is one whole line of the header's width. Any other needs a look at each row."""
+    """Read a file in which every row has the header's width. Any other needs a look at each row."""
     names = [str(place) for place in range(len(layout.header))]
     try:
         table = pyarrow.csv.read_csv(
@@ -70,14 +71,32 @@ def _read_regular(path: Path, layout: _Layout) -> pd.DataFrame | None:
         if content.find(b"\0") >= 0:  # which pads a cell, and where pandas ends it
             return None
         has_quotes, last_line = content.find(b'"') >= 0, content[content.rfind(b"\n") + 1 :]
-    # A line break or a quote that is left in a cell may be a stray quote's doing.
-    if has_quotes and any(cells[place].str.contains('[\r\n"]').any() for place in cells):
+    lines = _lines_of_quoted_rows(path, layout, cells) if has_quotes else np.arange(len(cells)) + layout.above + 1
+    if lines is None:
         return None
     cells = cells.apply(lambda column: column.str.strip())
     may_be_cut = bool(last_line) and (b'"' in last_line or (cells.iloc[-1] == "").any())
     if may_be_cut or cells.iloc[0].tolist() != [name.strip() for name in layout.header]:
         return None
-    return cells.set_axis(pd.Index(np.arange(len(cells)) + layout.above + 1, name="line"))
+    return cells.set_axis(pd.Index(lines, name="line"))
+
+
+def _lines_of_quoted_rows(path: Path, layout: _Layout, cells: pd.DataFrame) -> np.ndarray | None:
+    """Give each row's first line, or None if a line break or a quote within a cell may be a stray quote's doing."""
+    is_doubtful = cells.apply(lambda column: column.str.contains('[\r\n"]')).any(axis=1).to_numpy()
+    doubtful, lengths = cells[is_doubtful].to_numpy().tolist(), np.ones(len(cells), int)
+    lengths[is_doubtful] = [1 + len(_LINE_BREAK.findall(",".join(row))) for row in doubtful]
+    ends = layout.above + lengths.cumsum()
+    if doubtful:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            text = file.readlines()
+        own = (text[end - length : end] for end, length in zip(ends[is_doubtful], lengths[is_doubtful], strict=True))
+        try:
+            if [row for _, row, _ in numbered_rows(path, chain.from_iterable(own), layout.separator)] != doubtful:
+                return None
+        except VadkitError:  # which is raised again with the right lines
+            return None
+    return ends - lengths + 1
 
 
 def _read_irregular(path: Path, layout: _Layout) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from vadkit.extract.preprocess import Preprocessor
 from vadkit.extract.settings import Settings
 
 NETWORK_SECONDS = 2.0
-TOLERANCES = {"float32": 1e-3, "float16": 2e-2, "bfloat16": 5e-2}
+TOLERANCES = {"float32": 1e-3, "float16": 2e-2, "bfloat16": 5e-2, "int8": 0.15}
 
 
 class Trial:

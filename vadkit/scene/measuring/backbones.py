@@ -68,7 +68,7 @@ class Scene:
         from vadkit.extract.backbones.hub import describe
 
         network = describe(f"{self.look_network}@{LOOK_PIXELS}")
-        # With one crop there is no trunk to share, so --fast only allows bfloat16, as any network can.
+        # With one crop there is no trunk to share, so --fast is accepted and changes nothing.
         return replace(network, name="scene", frames_used=(0,), is_convolutional=lambda _size: True)
 
     def describer(self) -> Describer:

@@ -2,7 +2,7 @@
 
     python -m scripts.measure_things DATA --stores FOLDER [--only cameras ped2 falls fights resnet fire weather]
 
-Stores that FOLDER lacks are extracted. "Motion" leaves out the tracks and the looks. "Motion and things" has the
+Videos that FOLDER's stores lack are extracted. "Motion" leaves out the tracks and the looks. "Motion and things" has the
 tracks but no words, which is also what a network with random weights gives.
 """
 
@@ -65,8 +65,7 @@ class Bench:
     def store(self, name: str, backbone: str = "scene") -> Features:
         videos = self.data / name / "videos"
         store = self._stores / (name if backbone == "scene" else f"{name}-{backbone.replace(':', '-')}")
-        if not store.exists():
-            vadkit.extract.extract_features(videos if videos.exists() else videos.parent, backbone=backbone, out=store)
+        vadkit.extract.extract_features(videos if videos.exists() else videos.parent, backbone=backbone, out=store)
         return vadkit.open_features(store)
 
     def folder(self) -> Path:

@@ -13,7 +13,7 @@ SEAM_FRAMES = 4  # that the two sides of a border both decode, and compare
 # A decoder that starts in an open GOP complains of the pictures before it. It must be quiet again at the seam.
 _LEAD_IN_FRAMES = 2 * SEAM_FRAMES
 # Opening the file and the lead-in cost about 20 frames, and the last segments of a video run alone.
-_PIXELS_A_SEGMENT, _LEAST_FRAMES, _MOST_FRAMES = 1 << 30, 128, 2048
+_PIXELS_A_SEGMENT, _LEAST_FRAMES, _MOST_FRAMES = 1 << 31, 128, 2048
 
 
 class Segment(NamedTuple):

@@ -2,8 +2,8 @@
 
     python -m scripts.measure_things DATA --stores FOLDER [--only cameras ped2 falls fights resnet fire weather]
 
-Videos that FOLDER's stores lack are extracted. "Motion" leaves out the tracks and the looks. "Motion and things" has the
-tracks but no words, which is also what a network with random weights gives.
+Videos that FOLDER's stores lack are extracted. "Motion" leaves out the tracks and the looks. "Motion and things" has
+the tracks but no words, which is also what a network with random weights gives.
 """
 
 import argparse

@@ -156,7 +156,7 @@ class HeldOutPeaks:
         wanted = sum(len(chunks[index].rows) for index in chain.from_iterable(by_fold.values()))
         if wanted and len(recalled) >= max(_LEAST_RECALLED_SHARE * wanted, _LEAST_RECALLED_STEPS):
             return np.array(recalled)
-        peaks = {}
+        peaks: dict[tuple[str, int], np.ndarray] = {}
         for fold, indices in by_fold.items():
             model = model_without(fold)
             for chunk in (chunks[index] for index in indices):

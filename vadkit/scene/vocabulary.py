@@ -135,7 +135,7 @@ class Vocabulary:
         """Map looks (..., dim) to how much more each is like each event than like anything ordinary: (..., events)."""
         vectors = vectors.astype(np.float32)
         rivals = np.sort(vectors @ self.ordinary.T)[..., -_RIVALS:]
-        rivals_shares = np.float32([1 - event.opposed_share for event in self.events])
+        rivals_shares = np.array([1 - event.opposed_share for event in self.events], np.float32)
         return vectors @ self.event_vectors.T - rivals_shares * rivals.mean(axis=-1, keepdims=True)
 
     def likeness_by_name(self, vector: np.ndarray) -> dict[str, float]:

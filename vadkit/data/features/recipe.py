@@ -1,18 +1,13 @@
 """What a feature is: everything that must agree for two stores to be mixed."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from vadkit.data.features.steps import STEP_ARRAYS
 from vadkit.errors import VadkitError
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-Frames = TypeVar("Frames", "Tensor", np.ndarray)
 
 RECIPE_VERSION = 3
 # What an older record stands for where it is silent. A new field gets its line here, and nothing else changes.
@@ -46,7 +41,7 @@ class CropWindow(NamedTuple):
     height: int
     width: int
 
-    def cut(self, clip: Frames) -> Frames:
+    def cut(self, clip: Any) -> Any:
         """Take it from a tensor or an array of shape (..., H, W)."""
         rows = clip[..., self.top : self.top + self.height, :]
         if self.mirrored:

@@ -120,7 +120,7 @@ def _clip_preprocessor(recipe: Recipe) -> Callable[[Pixels], np.ndarray]:
 
 def _picture_preprocessor(recipe: Recipe) -> Callable[[Pixels], np.ndarray]:
     """A step's picture has the network's size already, so a network that is compiled runs without torch."""
-    mean, std = np.float32(recipe.mean), np.float32(recipe.std)
+    mean, std = np.array([recipe.mean, recipe.std], np.float32)
     return lambda runs: (runs[0] * (1 / (255 * std)) - mean / std).transpose(3, 0, 1, 2)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import matplotlib  # noqa: F401 - so that the light install is refused before it trains, and not after
+
 from vadkit._io.folders import new_folder
 from vadkit.data.runs.calibration import Calibration
 from vadkit.data.runs.video import Run, open_video_run, write_run
@@ -22,7 +24,7 @@ def save_run(
         if calibration:
             calibration.write(folder)
         if run.truth:
-            from vadkit.report.curves import plot_scores  # matplotlib takes a second to load
+            from vadkit.report.curves import plot_scores  # its figures take a second to load
 
             plot_scores(run, folder / "scores.png")
     return open_video_run(run.path)
